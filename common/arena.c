@@ -1,0 +1,99 @@
+#include "common/arena.h"
+
+#include <stdint.h>
+
+#ifdef __SANITIZE_ADDRESS__
+enum {
+    CHUNK_BYTES = 0
+}; /* every block apart, so that overruns are caught */
+#else
+enum {
+    CHUNK_BYTES = 32 * 1024
+};
+#endif
+
+struct Arena {
+    GPtrArray *chunks;
+    char *next;
+    size_t left;
+};
+
+/* Each block follows its size, which tells arena_extend how much room there is. */
+typedef uint64_t BlockSize;
+
+Arena *arena_new(void)
+{
+    Arena *arena = g_new0(Arena, 1);
+    arena->chunks = g_ptr_array_new_with_free_func(g_free);
+    return arena;
+}
+
+void arena_free(Arena *arena)
+{
+    if (!arena)
+        return;
+    g_ptr_array_unref(arena->chunks);
+    g_free(arena);
+}
+
+static void *chunk_add(Arena *arena, size_t size)
+{
+    void *chunk = g_malloc0(size);
+    g_ptr_array_add(arena->chunks, chunk);
+    return chunk;
+}
+
+void *arena_alloc(Arena *arena, size_t count, size_t item_size)
+{
+    size_t size;
+    if (!g_size_checked_mul(&size, count, item_size) || size > G_MAXSSIZE)
+        g_error("cannot allocate %zu items of %zu bytes", count, item_size);
+    const size_t total = sizeof(BlockSize) + (size + 7) / 8 * 8;
+    BlockSize *block;
+    if (total > CHUNK_BYTES / 4) {
+        block = chunk_add(arena, total);
+    } else {
+        if (total > arena->left) {
+            arena->next = chunk_add(arena, CHUNK_BYTES);
+            arena->left = CHUNK_BYTES;
+        }
+        block = (BlockSize *)arena->next;
+        arena->next += total;
+        arena->left -= total;
+    }
+    *block = size;
+    return block + 1;
+}
+
+void *arena_copy(Arena *arena, const void *data, size_t size)
+{
+    void *copy = arena_alloc(arena, size, 1);
+    return size ? memcpy(copy, data, size) : copy;
+}
+
+char *arena_text(Arena *arena, const char *text)
+{
+    if (!text)
+        return NULL;
+    if (g_utf8_validate(text, -1, NULL))
+        return arena_copy(arena, text, strlen(text) + 1);
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return arena_copy(arena, valid, strlen(valid) + 1);
+}
+
+char *arena_printf(Arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return arena_text(arena, text);
+}
+
+void *arena_extend(Arena *arena, void *array, size_t count, size_t item_size)
+{
+    if (array && ((BlockSize *)array)[-1] >= (count + 1) * item_size)
+        return array;
+    void *larger = arena_alloc(arena, MAX(4, 2 * count), item_size);
+    return array ? memcpy(larger, array, count * item_size) : larger;
+}

@@ -1,0 +1,27 @@
+/* program.h: what every main() needs: its name, its messages, its options and its siblings. */
+#pragma once
+
+#include "common/error.h"
+
+/* Names the program in messages and takes the character set, but no number format, from the
+ * locale. Call it first. */
+void program_start(const char *name);
+
+/* Prints "name: message" on standard error as one line that cannot drive a terminal. */
+void program_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Prints `error` and returns the exit status that it stands for. */
+int program_fail(const GError *error);
+
+/* Parses and removes the options of `*arguments`, a vector that the caller owns and frees with
+ * g_strfreev. What remains is the operands, without the program's name or a "--".
+ * --help and --version print and exit. Options that take text should be G_OPTION_ARG_FILENAME,
+ * which passes bytes through whatever the locale. */
+bool program_parse_options(GOptionContext *context, char ***arguments, GError **error);
+
+/* The path of `relative`, such as "libexec/perfctl/perfctl-analyze", in the tree that this
+ * program is installed in. The caller frees it. */
+char *program_installed_path(const char *relative);
+
+/* Raises the soft limit on open descriptors to the hard one. */
+void program_raise_descriptor_limit(void);

@@ -1,0 +1,219 @@
+#include "common/table/document.h"
+
+#include <math.h>
+
+enum {
+    DEFAULT_TOP = 20
+};
+
+static const char *const type_names[] = {"text", "integer", "real", "boolean", "json"};
+
+static json_t *text_value(const char *text)
+{
+    if (!text)
+        return json_null();
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return json_string_nocheck(valid);
+}
+
+static json_t *member(const Table *table, const char *key)
+{
+    return json_object_get(table->document, key);
+}
+
+static Table *table_wrap(json_t *document)
+{
+    Table *table = g_new(Table, 1);
+    table->document = document;
+    return table;
+}
+
+Table *table_new(const Column *columns, size_t count)
+{
+    Table *table =
+        table_wrap(json_pack("{s[] s[] s[] s[] s[] s[] si}", "columns", "rows", "findings",
+                             "figures", "notes", "sections", "top", DEFAULT_TOP));
+    table_add_columns(table, columns, count);
+    return table;
+}
+
+void table_free(Table *table)
+{
+    if (!table)
+        return;
+    json_decref(table->document);
+    g_free(table);
+}
+
+void table_add_columns(Table *table, const Column *columns, size_t count)
+{
+    for (const Column *column = columns; column < columns + count; column++)
+        json_array_append_new(member(table, "columns"),
+                              json_pack("{so so so ss si si so}", "key", text_value(column->key),
+                                        "title", text_value(column->title), "unit",
+                                        text_value(column->unit), "type", type_names[column->type],
+                                        "shown", column->shown, "decimals", column->decimals,
+                                        "meaning", text_value(column->meaning)));
+}
+
+Row *table_add_row(Table *table)
+{
+    Row *row = json_object();
+    json_array_append_new(member(table, "rows"), row);
+    return row;
+}
+
+size_t table_row_count(const Table *table)
+{
+    return json_array_size(member(table, "rows"));
+}
+
+Row *table_row(const Table *table, size_t index)
+{
+    return json_array_get(member(table, "rows"), index);
+}
+
+void row_set_text(Row *row, const char *key, const char *value)
+{
+    row_take_json(row, key, text_value(value));
+}
+
+void row_set_integer(Row *row, const char *key, gint64 value)
+{
+    row_take_json(row, key, json_integer(value));
+}
+
+void row_set_real(Row *row, const char *key, double value)
+{
+    row_take_json(row, key, isfinite(value) ? json_real(value) : json_null());
+}
+
+void row_set_boolean(Row *row, const char *key, bool value)
+{
+    row_take_json(row, key, json_boolean(value));
+}
+
+void row_take_json(Row *row, const char *key, json_t *value)
+{
+    json_object_set_new(row, key, value ? value : json_null());
+}
+
+static void append_once(json_t *list, json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_equal(json_array_get(list, i), value))
+            return;
+    json_array_append(list, value);
+}
+
+G_GNUC_PRINTF(2, 0) static void append_line(json_t *list, const char *format, va_list arguments)
+{
+    g_autofree char *line = g_strdup_vprintf(format, arguments);
+    g_autoptr(json_t) value = text_value(line);
+    append_once(list, value);
+}
+
+void table_add_finding(Table *table, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    append_line(member(table, "findings"), format, arguments);
+    va_end(arguments);
+}
+
+void table_add_note(Table *table, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    append_line(member(table, "notes"), format, arguments);
+    va_end(arguments);
+}
+
+void table_add_figure(Table *table, const char *lines)
+{
+    json_array_append_new(member(table, "figures"), text_value(lines));
+}
+
+void table_add_section(Table *table, const char *key, const char *title, Table *section)
+{
+    json_t *notes = member(section, "notes");
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        append_once(member(table, "notes"), json_array_get(notes, i));
+    json_array_clear(notes);
+    row_set_text(section->document, "key", key);
+    row_set_text(section->document, "title", title);
+    json_array_append(member(table, "sections"), section->document);
+    table_free(section);
+}
+
+void table_set_display(Table *table, Table *display)
+{
+    json_object_set(table->document, "display", display->document);
+    table_free(display);
+}
+
+void table_set_default_top(Table *table, int rows)
+{
+    row_set_integer(table->document, "top", rows);
+}
+
+void table_trip_gate(Table *table)
+{
+    row_set_boolean(table->document, "gate_tripped", true);
+}
+
+bool table_gate_tripped(const Table *table)
+{
+    return json_is_true(member(table, "gate_tripped"));
+}
+
+typedef struct {
+    const char *key;
+    int sign;
+} Order;
+
+static double as_number(const json_t *value)
+{
+    return json_is_boolean(value) ? json_is_true(value) : json_number_value(value);
+}
+
+static int row_compare(const void *left, const void *right, void *data)
+{
+    const Order *order = data;
+    const json_t *a = json_object_get(*(Row *const *)left, order->key);
+    const json_t *b = json_object_get(*(Row *const *)right, order->key);
+    const bool a_unknown = !a || json_is_null(a), b_unknown = !b || json_is_null(b);
+    if (a_unknown || b_unknown)
+        return a_unknown - b_unknown;
+    if (json_is_string(a) && json_is_string(b))
+        return order->sign * strverscmp(json_string_value(a), json_string_value(b));
+    return order->sign * ((as_number(a) > as_number(b)) - (as_number(a) < as_number(b)));
+}
+
+void table_sort(Table *table, const char *key, bool descending)
+{
+    g_autoptr(GPtrArray) rows = g_ptr_array_new();
+    for (size_t i = 0; i < table_row_count(table); i++)
+        g_ptr_array_add(rows, table_row(table, i));
+    g_ptr_array_sort_with_data(rows, row_compare, &(Order){key, descending ? -1 : 1});
+    json_t *sorted = json_array();
+    for (size_t i = 0; i < rows->len; i++)
+        json_array_append(sorted, rows->pdata[i]);
+    json_object_set_new(table->document, "rows", sorted);
+}
+
+char *table_serialize(const Table *table)
+{
+    return json_dumps(table->document, JSON_COMPACT);
+}
+
+Table *table_parse(const char *text, GError **error)
+{
+    json_error_t cause = {.text = "it has no rows"};
+    g_autoptr(json_t) document = json_loads(text, 0, &cause);
+    if (!json_is_array(json_object_get(document, "rows"))) {
+        g_set_error(error, PERFCTL_ERROR, ERROR_INVALID, "unreadable result: %s", cause.text);
+        return NULL;
+    }
+    return table_wrap(g_steal_pointer(&document));
+}

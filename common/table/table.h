@@ -1,0 +1,87 @@
+/* table.h: the one shape of every result: typed columns, rows and notes. */
+#pragma once
+
+#include <jansson.h>
+
+#include "common/error.h"
+
+typedef enum {
+    COLUMN_TEXT,
+    COLUMN_INTEGER,
+    COLUMN_REAL,
+    COLUMN_BOOLEAN,
+    COLUMN_JSON, /* a list or an object */
+} ColumnType;
+
+/* When text and Markdown show a column that nobody asked for. CSV and JSON hold them all. */
+typedef enum {
+    SHOWN_ON_REQUEST,
+    SHOWN_IF_WIDE,  /* dropped first when the terminal is narrow, and when it holds no value */
+    SHOWN_IF_ROOM,  /* dropped next, and when it holds no value */
+    SHOWN_IF_KNOWN, /* dropped only when it holds no value */
+    SHOWN_ALWAYS,
+} ColumnShown;
+
+typedef struct {
+    const char *key;
+    const char *title;
+    /* NULL, a unit such as "s", or "@KEY" when each row names its own unit in column KEY.
+     * Text scales values in "B" to KiB, MiB and so on. */
+    const char *unit;
+    ColumnType type;
+    ColumnShown shown;
+    int decimals; /* of a real in text; CSV and JSON keep 15 significant digits */
+    const char *meaning;
+} Column;
+
+typedef struct Table Table;
+
+/* A row is a JSON object that its table owns. A key that is not set is unknown. */
+typedef json_t Row;
+
+/* An empty table. Columns are copied. */
+Table *table_new(const Column *columns, size_t count);
+void table_free(Table *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+void table_add_columns(Table *table, const Column *columns, size_t count);
+Row *table_add_row(Table *table);
+size_t table_row_count(const Table *table);
+Row *table_row(const Table *table, size_t index);
+
+void row_set_text(Row *row, const char *key, const char *value); /* NULL is unknown */
+void row_set_integer(Row *row, const char *key, gint64 value);
+void row_set_real(Row *row, const char *key, double value); /* NAN and infinities are unknown */
+void row_set_boolean(Row *row, const char *key, bool value);
+void row_take_json(Row *row, const char *key, json_t *value);
+
+/* A statement that belongs to the result, shown above the rows. */
+void table_add_finding(Table *table, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* A caveat, or why something is unknown. A note that the table has already is not repeated. */
+void table_add_note(Table *table, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Lines that text and Markdown show as they are above the rows, such as a plot. */
+void table_add_figure(Table *table, const char *lines);
+
+/* Takes a further table, shown under this one. Its notes move up, so add it when it is full. */
+void table_add_section(Table *table, const char *key, const char *title, Table *section);
+
+/* Takes a folded form of the rows, such as a tree, that text and Markdown show in their place
+ * unless the user chose columns or an order. */
+void table_set_display(Table *table, Table *display);
+
+/* How many rows text and Markdown show unless told otherwise; 0 for all. It starts at 20. */
+void table_set_default_top(Table *table, int rows);
+
+/* Marks a result that must end its command with EXIT_GATE_TRIPPED. */
+void table_trip_gate(Table *table);
+bool table_gate_tripped(const Table *table);
+
+/* Sorts by a column, stably, with unknown values last. */
+void table_sort(Table *table, const char *key, bool descending);
+
+/* The table as text that table_parse reads back. The caller frees it. */
+char *table_serialize(const Table *table);
+Table *table_parse(const char *text, GError **error);

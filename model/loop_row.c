@@ -1,0 +1,92 @@
+#include "model/loop_row.h"
+
+#include <math.h>
+
+#include "common/text.h"
+#include "model/loop_table.h"
+#include "proto/record.h"
+
+enum {
+    ID_LENGTH = 6
+};
+
+/* An id starts with a letter, so that no spreadsheet takes it for a number, and has no vowel. */
+char *loop_id(Arena *arena, ProtobufCBinaryData module_key, uint64_t header)
+{
+    static const char letters[] = "bcdfghjkmnpqrstvwxz", digits[] = "0123456789bcdfghjkmnpqrstvwxz";
+    g_autoptr(GBytes) identity = record_slot_for_function(module_key, header);
+    const RunKey hash = run_key_from(g_bytes_get_data(identity, NULL), g_bytes_get_size(identity));
+    char *id = ARENA_NEW(arena, char, ID_LENGTH + 1);
+    for (size_t i = 0; i < ID_LENGTH; i++) {
+        const char *alphabet = i == 0 ? letters : digits;
+        id[i] = alphabet[(hash.bytes[2 * i] << 8 | hash.bytes[2 * i + 1]) % strlen(alphabet)];
+    }
+    return id;
+}
+
+static LoopRow *loop_row_new(Arena *arena)
+{
+    LoopRow *row = ARENA_NEW(arena, LoopRow, 1);
+    for (size_t i = 0; i < METRIC_COUNT; i++)
+        row->metrics[i] = NAN;
+    return row;
+}
+
+static const char *loop_level(const Pb__Function *function, size_t index)
+{
+    bool has_child = false;
+    for (size_t i = index + 1; i < function->n_loops && !has_child; i++)
+        has_child = function->loops[i]->has_parent && function->loops[i]->parent == index;
+    if (function->loops[index]->has_parent)
+        return has_child ? "inbetween" : "innermost";
+    return has_child ? "outermost" : "single";
+}
+
+LoopRow *loop_row_from_analysis(Arena *arena, ProtobufCBinaryData module_key,
+                                const char *module_path, const Pb__Function *function, size_t index,
+                                G_GNUC_UNUSED const AddressSamples *samples)
+{
+    const Pb__Loop *loop = function->loops[index];
+    LoopRow *row = loop_row_new(arena);
+    row->id = loop_id(arena, module_key, loop->header);
+    row->module = text_base_name(module_path);
+    row->function = loop->function ? loop->function : function->name;
+    row->level = loop_level(function, index);
+    if (loop->has_parent)
+        row->parent_id = loop_id(arena, module_key, function->loops[loop->parent]->header);
+    row->source = loop->source;
+    row->regions = loop->regions;
+    row->n_regions = loop->n_regions;
+    row->analysis = function;
+    row->loop = loop;
+    return row;
+}
+
+LoopRow *loop_row_from_import(Arena *arena, const Pb__ImportedLoop *loop)
+{
+    LoopRow *row = loop_row_new(arena);
+    row->id = loop->id;
+    row->module = loop->module;
+    row->function = loop->function;
+    row->level = loop->level;
+    row->source = loop->source;
+    row->regions = loop->regions;
+    row->n_regions = loop->n_regions;
+    for (size_t i = 0; i < loop->n_figures; i++)
+        for (size_t metric = 0; metric < METRIC_COUNT; metric++)
+            if (g_str_equal(loop->figures[i]->key, loop_metric_columns[metric].key))
+                row->metrics[metric] = loop->figures[i]->value;
+    if (!isnan(row->metrics[METRIC_GFLOPS]) || !isnan(row->metrics[METRIC_GBYTES_PER_S]))
+        row->rate_source = "imported";
+    return row;
+}
+
+char *source_region_text(Arena *arena, const Pb__SourceRegion *region)
+{
+    if (!region)
+        return NULL;
+    const char *file = text_base_name(region->file);
+    if (region->line_first == region->line_last)
+        return arena_printf(arena, "%s:%u", file, region->line_first);
+    return arena_printf(arena, "%s:%u-%u", file, region->line_first, region->line_last);
+}

@@ -1,0 +1,74 @@
+/* loop_row.h: the one model of a loop, whether measured, analysed or imported. */
+#pragma once
+
+#include "common/table/table.h"
+#include "proto/import.pb-c.h"
+#include "proto/message.h"
+
+typedef enum {
+    /* From samples. */
+    METRIC_MAX_THREAD_WALL_PCT,
+    METRIC_EXCL_PCT,
+    METRIC_INCL_PCT,
+    METRIC_EXCL_MAX_S,
+    METRIC_INCL_MAX_S,
+    METRIC_EXCL_WALL_S,
+    METRIC_INCL_WALL_S,
+    METRIC_THREADS,
+    METRIC_SPEEDUP_BALANCED,
+    METRIC_GFLOPS,
+    METRIC_GBYTES_PER_S,
+    /* From the machine code. */
+    METRIC_VEC_RATIO_PCT,
+    METRIC_VEC_LENGTH_PCT,
+    METRIC_SPEEDUP_NO_SCALAR_INT,
+    METRIC_SPEEDUP_FP_VEC,
+    METRIC_SPEEDUP_FULL_VEC,
+    METRIC_STRIDE_0,
+    METRIC_STRIDE_1,
+    METRIC_STRIDE_N,
+    METRIC_STRIDE_UNKNOWN,
+    METRIC_STRIDE_INDIRECT,
+    METRIC_ACCESS_EFFICIENCY_PCT,
+    METRIC_CYCLES,
+    METRIC_COUNT,
+} LoopMetric;
+
+/* Pointers are NULL, and metrics NAN, where unknown. A row points into the messages that it was
+ * made from, which must outlive it. */
+typedef struct {
+    const char *id;
+    const char *module;
+    const char *function;
+    const char *level;
+    const char *parent_id;
+    const Pb__SourceRegion *source;
+    Pb__SourceRegion *const *regions;
+    size_t n_regions;
+    double metrics[METRIC_COUNT];
+    const char *rate_source;
+    /* The analysis behind the row; NULL if it was imported. */
+    const Pb__Function *analysis;
+    const Pb__Loop *loop;
+} LoopRow;
+
+/* A module's samples by address, in rising order of address. */
+typedef struct {
+    const uint64_t *addresses;
+    const uint64_t *samples;
+    size_t count;
+} AddressSamples;
+
+/* Six characters that name a loop in every run of its binary. */
+char *loop_id(Arena *arena, ProtobufCBinaryData module_key, uint64_t header);
+
+/* The row for loop `index` of `function`, with all that the machine code tells. `samples` weights
+ * its paths; with NULL they count alike. */
+LoopRow *loop_row_from_analysis(Arena *arena, ProtobufCBinaryData module_key,
+                                const char *module_path, const Pb__Function *function, size_t index,
+                                const AddressSamples *samples);
+
+LoopRow *loop_row_from_import(Arena *arena, const Pb__ImportedLoop *loop);
+
+/* "file.c:10-12", with the file's base name; NULL if `region` is. */
+char *source_region_text(Arena *arena, const Pb__SourceRegion *region);

@@ -1,0 +1,21 @@
+/* loop_table.h: the loop table's columns, and loops as its rows. */
+#pragma once
+
+#include "model/loop_row.h"
+
+extern const Column loop_metric_columns[METRIC_COUNT];
+
+/* An empty table with every loop column. */
+Table *loop_table_new(void);
+
+/* Appends the columns' meanings, for --help. */
+void loop_table_describe(GString *help);
+
+/* Sets every loop column of `row`, to null where unknown. */
+void loop_table_fill_row(Row *row, const LoopRow *loop);
+
+/* Sets only the metrics' keys. */
+void loop_table_fill_metrics(Row *row, const double metrics[METRIC_COUNT]);
+
+/* A list of {file, line_first, line_last}. */
+json_t *loop_table_regions(Pb__SourceRegion *const *regions, size_t count);

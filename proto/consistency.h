@@ -1,0 +1,20 @@
+/* consistency.h: what a schema cannot say: that indexes are in range and parallel arrays agree. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "proto/analysis.pb-c.h"
+#include "proto/import.pb-c.h"
+#include "proto/profile.pb-c.h"
+#include "proto/run.pb-c.h"
+
+enum {
+    CATEGORY_COUNT = PB__CATEGORY__CATEGORY_SYSTEM + 1,
+    MODULE_KEY_MAX_BYTES = 64,
+    TIMELINE_MAX_INTERVALS = 128,
+};
+
+bool topology_is_consistent(const void *body); /* a Pb__Topology */
+bool profile_is_consistent(const void *body);  /* a Pb__NodeProfile */
+bool stacks_are_consistent(const void *body);  /* a Pb__Stacks */
+bool function_is_consistent(const void *body); /* a Pb__Function */

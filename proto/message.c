@@ -1,0 +1,125 @@
+#include "proto/message.h"
+
+#include <zstd.h>
+
+/* Two bytes of input can ask for a whole struct; honest messages stay far under this. */
+enum {
+    BUDGET_PER_BYTE = 32,
+    BUDGET_BASE = 64 * 1024,
+    BUDGET_MOST = 512 * 1024 * 1024,
+};
+
+typedef struct {
+    Arena *arena;
+    size_t left;
+    bool spent;
+} Budget;
+
+void *message_new(Arena *arena, const ProtobufCMessageDescriptor *type)
+{
+    void *message = arena_alloc(arena, 1, type->sizeof_message);
+    protobuf_c_message_init(type, message);
+    return message;
+}
+
+GBytes *message_pack(const void *message)
+{
+    uint8_t *data = g_malloc(protobuf_c_message_get_packed_size(message) + 1);
+    return g_bytes_new_take(data, protobuf_c_message_pack(message, data));
+}
+
+static void *budget_alloc(void *data, size_t size)
+{
+    Budget *budget = data;
+    if (size > budget->left) {
+        budget->spent = true;
+        return NULL;
+    }
+    budget->left -= size;
+    return arena_alloc(budget->arena, size, 1);
+}
+
+static void budget_free(G_GNUC_UNUSED void *data, G_GNUC_UNUSED void *block)
+{
+}
+
+/* protobuf-c checks no text. No schema is recursive, so neither is this without bound. */
+static bool text_is_valid(const ProtobufCMessage *message)
+{
+    const ProtobufCMessageDescriptor *type = message->descriptor;
+    for (const ProtobufCFieldDescriptor *field = type->fields;
+         field < type->fields + type->n_fields; field++) {
+        const bool is_text = field->type == PROTOBUF_C_TYPE_STRING;
+        if (!is_text && field->type != PROTOBUF_C_TYPE_MESSAGE)
+            continue;
+        if ((field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) &&
+            G_STRUCT_MEMBER(uint32_t, message, field->quantifier_offset) != field->id)
+            continue;
+        void *const *items = G_STRUCT_MEMBER_P(message, field->offset);
+        size_t count = 1;
+        if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+            count = G_STRUCT_MEMBER(size_t, message, field->quantifier_offset);
+            items = *items;
+        }
+        for (size_t i = 0; i < count; i++)
+            if (items[i] &&
+                !(is_text ? g_utf8_validate(items[i], -1, NULL) : text_is_valid(items[i])))
+                return false;
+    }
+    return true;
+}
+
+static void *refuse(const ProtobufCMessageDescriptor *type, const char *why, GError **error)
+{
+    g_set_error(error, PERFCTL_ERROR, ERROR_INVALID, "a %s message %s", type->short_name, why);
+    return NULL;
+}
+
+void *message_unpack(Arena *arena, const ProtobufCMessageDescriptor *type, const void *data,
+                     size_t size, GError **error)
+{
+    if (size > MESSAGE_MAX_BYTES)
+        return refuse(type, "is larger than 64 MiB", error);
+    Budget budget = {arena, MIN(BUDGET_BASE + size * BUDGET_PER_BYTE, BUDGET_MOST)};
+    ProtobufCAllocator allocator = {budget_alloc, budget_free, &budget};
+    ProtobufCMessage *message = protobuf_c_message_unpack(type, &allocator, size, size ? data : "");
+    if (!message)
+        return refuse(type, budget.spent ? "would take too much memory" : "is malformed", error);
+    return text_is_valid(message) ? message : refuse(type, "holds text that is not UTF-8", error);
+}
+
+GBytes *message_compress(const void *message)
+{
+    g_autoptr(GBytes) packed = message_pack(message);
+    const ProtobufCBinaryData plain = message_bytes_view(packed);
+    const size_t bound = ZSTD_compressBound(plain.len);
+    void *frame = g_malloc(bound);
+    const size_t size = ZSTD_compress(frame, bound, plain.data, plain.len, ZSTD_CLEVEL_DEFAULT);
+    if (ZSTD_isError(size))
+        g_error("cannot compress: %s", ZSTD_getErrorName(size));
+    return g_bytes_new_take(g_realloc(frame, size), size);
+}
+
+void *message_expand(Arena *arena, const ProtobufCMessageDescriptor *type, const void *data,
+                     size_t size, GError **error)
+{
+    const unsigned long long plain_size = ZSTD_getFrameContentSize(data, size);
+    if (plain_size == ZSTD_CONTENTSIZE_ERROR || plain_size == ZSTD_CONTENTSIZE_UNKNOWN)
+        return refuse(type, "is not a zstd frame of known size", error);
+    if (plain_size > MESSAGE_MAX_BYTES)
+        return refuse(type, "is larger than 64 MiB", error);
+    g_autofree void *plain = g_malloc(plain_size + 1);
+    if (ZSTD_decompress(plain, plain_size, data, size) != plain_size)
+        return refuse(type, "is damaged", error);
+    return message_unpack(arena, type, plain, plain_size, error);
+}
+
+ProtobufCBinaryData message_bytes_view(GBytes *bytes)
+{
+    return (ProtobufCBinaryData){g_bytes_get_size(bytes), (uint8_t *)g_bytes_get_data(bytes, NULL)};
+}
+
+GBytes *message_bytes_copy(ProtobufCBinaryData field)
+{
+    return g_bytes_new(field.data, field.len);
+}

@@ -1,0 +1,35 @@
+/* message.h: building, packing and safely unpacking protobuf-c messages in an arena. */
+#pragma once
+
+#include <protobuf-c/protobuf-c.h>
+
+#include "common/arena.h"
+#include "common/error.h"
+
+enum {
+    MESSAGE_MAX_BYTES = 64 * 1024 * 1024
+};
+
+/* An empty message, as in message_new(arena, &pb__loop__descriptor). */
+void *message_new(Arena *arena, const ProtobufCMessageDescriptor *type)
+    __attribute__((returns_nonnull));
+
+/* Sets an optional number, flag or bytes field. */
+#define MESSAGE_SET(message, field, value)                                                         \
+    ((message)->has_##field = true, (message)->field = (value))
+
+GBytes *message_pack(const void *message);
+
+/* Unpacks into `arena`. Fails with ERROR_INVALID if the bytes are not such a message, hold text
+ * that is not UTF-8, or would take memory out of proportion to their size. */
+void *message_unpack(Arena *arena, const ProtobufCMessageDescriptor *type, const void *data,
+                     size_t size, GError **error);
+
+/* The same pair through one zstd frame, which may hold at most MESSAGE_MAX_BYTES. */
+GBytes *message_compress(const void *message);
+void *message_expand(Arena *arena, const ProtobufCMessageDescriptor *type, const void *data,
+                     size_t size, GError **error);
+
+/* `bytes` as a message's field, valid while `bytes` is; and a field's copy as GBytes. */
+ProtobufCBinaryData message_bytes_view(GBytes *bytes);
+GBytes *message_bytes_copy(ProtobufCBinaryData field);

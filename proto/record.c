@@ -1,0 +1,111 @@
+#include "proto/record.h"
+
+#include "proto/benchmark.pb-c.h"
+#include "proto/consistency.h"
+
+typedef struct {
+    const ProtobufCMessageDescriptor *type;
+    bool (*is_consistent)(const void *body);
+    bool recurs;
+} KindTraits;
+
+static const KindTraits kinds[] = {
+    [PB__KIND__KIND_RUN] = {&pb__run_info__descriptor},
+    [PB__KIND__KIND_NOTE] = {&pb__note__descriptor},
+    [PB__KIND__KIND_TOPOLOGY] = {&pb__topology__descriptor, topology_is_consistent, true},
+    [PB__KIND__KIND_NODE_PROFILE] = {&pb__node_profile__descriptor, profile_is_consistent},
+    [PB__KIND__KIND_MODULE] = {&pb__module__descriptor},
+    [PB__KIND__KIND_FUNCTION] = {&pb__function__descriptor, function_is_consistent, true},
+    [PB__KIND__KIND_STACKS] = {&pb__stacks__descriptor, stacks_are_consistent},
+    [PB__KIND__KIND_IMPORTED_LOOPS] = {&pb__imported_loops__descriptor},
+    [PB__KIND__KIND_PLACEMENTS] = {&pb__placements__descriptor},
+    [PB__KIND__KIND_BENCHMARKS] = {&pb__benchmarks__descriptor},
+};
+
+RunKey run_key_from(const void *identity, size_t size)
+{
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    uint8_t digest[32];
+    g_checksum_update(checksum, identity, size);
+    g_checksum_get_digest(checksum, digest, &(gsize){sizeof digest});
+    RunKey key;
+    memcpy(key.bytes, digest, sizeof key.bytes);
+    return key;
+}
+
+char *run_key_text(const RunKey *key)
+{
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < sizeof key->bytes; i++)
+        g_string_append_printf(text, "%02x", key->bytes[i]);
+    return g_string_free(text, false);
+}
+
+GBytes *record_pack(const RunKey *run, Pb__Kind kind, GBytes *slot, uint64_t version,
+                    const void *body)
+{
+    g_autoptr(GBytes) frame = message_compress(body);
+    Pb__Record record = PB__RECORD__INIT;
+    record.run_key = (ProtobufCBinaryData){sizeof run->bytes, (uint8_t *)run->bytes};
+    record.kind = kind;
+    record.slot = slot && g_bytes_get_size(slot) ? message_bytes_view(slot)
+                                                 : (ProtobufCBinaryData){0, (uint8_t *)""};
+    record.version = version;
+    record.body = message_bytes_view(frame);
+    return message_pack(&record);
+}
+
+GBytes *record_slot_for_text(const char *text)
+{
+    const size_t size = strlen(text);
+    if (size <= RECORD_MAX_SLOT_BYTES)
+        return g_bytes_new(text, size);
+    const RunKey digest = run_key_from(text, size);
+    return g_bytes_new(&digest, sizeof digest);
+}
+
+GBytes *record_slot_for_function(ProtobufCBinaryData module_key, uint64_t entry)
+{
+    const uint64_t ordered = GUINT64_TO_BE(entry);
+    GByteArray *slot = g_byte_array_new();
+    g_byte_array_append(slot, module_key.data, module_key.len);
+    g_byte_array_append(slot, (const uint8_t *)&ordered, sizeof ordered);
+    return g_byte_array_free_to_bytes(slot);
+}
+
+Pb__Record *record_unpack(Arena *arena, const void *data, size_t size, GError **error)
+{
+    if (size > RECORD_MAX_BYTES) {
+        g_set_error(error, PERFCTL_ERROR, ERROR_INVALID, "a record is larger than 16 MiB");
+        return NULL;
+    }
+    Pb__Record *record = message_unpack(arena, &pb__record__descriptor, data, size, error);
+    if (record &&
+        (record->run_key.len != RUN_KEY_BYTES || record->slot.len > RECORD_MAX_SLOT_BYTES)) {
+        g_set_error(error, PERFCTL_ERROR, ERROR_INVALID, "a record has a malformed key");
+        return NULL;
+    }
+    return record;
+}
+
+void *record_body_open(Arena *arena, uint32_t kind, ProtobufCBinaryData body, GError **error)
+{
+    if (kind >= G_N_ELEMENTS(kinds) || !kinds[kind].type) {
+        g_set_error(error, PERFCTL_ERROR, ERROR_INVALID,
+                    "records of kind %u are unknown to this version; upgrade it", kind);
+        return NULL;
+    }
+    const KindTraits *traits = &kinds[kind];
+    void *message = message_expand(arena, traits->type, body.data, body.len, error);
+    if (message && traits->is_consistent && !traits->is_consistent(message)) {
+        g_set_error(error, PERFCTL_ERROR, ERROR_INVALID, "a %s message contradicts itself",
+                    traits->type->short_name);
+        return NULL;
+    }
+    return message;
+}
+
+bool record_kind_recurs(uint32_t kind)
+{
+    return kind < G_N_ELEMENTS(kinds) && kinds[kind].recurs;
+}

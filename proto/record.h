@@ -1,0 +1,40 @@
+/* record.h: making and opening records; record.proto says how they combine. */
+#pragma once
+
+#include "proto/message.h"
+#include "proto/record.pb-c.h"
+
+enum {
+    RUN_KEY_BYTES = 16,
+    RECORD_MAX_SLOT_BYTES = 320,
+    RECORD_MAX_BYTES = 16 * 1024 * 1024,
+};
+
+/* What tells one launch, or one imported run, from every other of its owner. */
+typedef struct {
+    uint8_t bytes[RUN_KEY_BYTES];
+} RunKey;
+
+/* The key that `size` bytes of identity stand for. */
+RunKey run_key_from(const void *identity, size_t size);
+
+/* The key in hexadecimal. The caller frees it. */
+char *run_key_text(const RunKey *key);
+
+/* A packed record. `body` is the message that `kind` names; `slot` may be NULL for none. */
+GBytes *record_pack(const RunKey *run, Pb__Kind kind, GBytes *slot, uint64_t version,
+                    const void *body);
+
+/* Slots made of text, such as a node's name, and of a function's module key and entry. */
+GBytes *record_slot_for_text(const char *text);
+GBytes *record_slot_for_function(ProtobufCBinaryData module_key, uint64_t entry);
+
+/* Unpacks the envelope and checks its limits. Fails with ERROR_INVALID. */
+Pb__Record *record_unpack(Arena *arena, const void *data, size_t size, GError **error);
+
+/* Expands a body of that kind, and checks that its indexes and parallel arrays agree, so that
+ * its readers need not. Fails with ERROR_INVALID. */
+void *record_body_open(Arena *arena, uint32_t kind, ProtobufCBinaryData body, GError **error);
+
+/* Whether bodies of this kind recur from run to run, and so are worth storing once. */
+bool record_kind_recurs(uint32_t kind);

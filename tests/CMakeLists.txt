@@ -1,0 +1,2 @@
+perfctl_require(CMOCKA cmocka)
+perfctl_subfolders()

@@ -1,3 +1,3 @@
-perfctl_require(GLIB glib-2.0>=2.68)
+perfctl_require(GLIB glib-2.0>=2.72)
 perfctl_library(common PkgConfig::GLIB m)
 add_subdirectory(table)

@@ -1,0 +1,233 @@
+#include "agent/delivery/outbox.h"
+
+#include "agent/delivery/submit.h"
+
+enum {
+    SPOOL_SLACK_BYTES = 1024 * 1024,
+    BATCH_TIMEOUT_MS = 30000,
+    RETRY_FIRST_MS = 250,
+    RETRY_MOST_MS = 8000,
+};
+
+struct Outbox {
+    const Destination *destination;
+    SpoolWriter *spool;
+    GError *spool_failure; /* set while the spool lacks something */
+    Link *link;
+    GThread *sender;
+
+    GMutex lock; /* over all that follows */
+    GCond changed;
+    GHashTable *waiting; /* run, kind and slot -> the newest record that is not yet acknowledged */
+    size_t waiting_bytes;
+    GPtrArray *refused; /* batches in which the daemon refused a record, kept for the spool */
+    GPtrArray *problems;
+    GError *send_failure;
+    bool closing;
+    bool finished;
+};
+
+static GBytes *record_identity(GBytes *packed)
+{
+    g_autoptr(Arena) arena = arena_new();
+    const ProtobufCBinaryData bytes = message_bytes_view(packed);
+    Pb__Record *record = record_unpack(arena, bytes.data, bytes.len, NULL);
+    if (!record)
+        return NULL;
+    record->version = 0;
+    record->body.len = 0;
+    return message_pack(record);
+}
+
+/* Call with the lock held. */
+static GPtrArray *waiting_list(const Outbox *outbox)
+{
+    GPtrArray *records = record_list_new();
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, outbox->waiting);
+    for (void *record; g_hash_table_iter_next(&iterator, NULL, &record);)
+        g_ptr_array_add(records, g_bytes_ref(record));
+    return records;
+}
+
+static gboolean forget_if_sent(G_GNUC_UNUSED void *identity, void *record, void *sent)
+{
+    return g_hash_table_contains(sent, record);
+}
+
+/* Call with the lock held. A record that was replaced meanwhile goes on waiting. */
+static void waiting_forget(Outbox *outbox, const GPtrArray *records)
+{
+    g_autoptr(GHashTable) sent = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < records->len; i++)
+        g_hash_table_add(sent, records->pdata[i]);
+    g_hash_table_foreach_remove(outbox->waiting, forget_if_sent, sent);
+    g_autoptr(GPtrArray) rest = waiting_list(outbox);
+    outbox->waiting_bytes = 0;
+    for (size_t i = 0; i < rest->len; i++)
+        outbox->waiting_bytes += g_bytes_get_size(rest->pdata[i]);
+}
+
+/* Call with the lock held, which it gives up while it sends. */
+static bool send_waiting(Outbox *outbox, bool with_backlog)
+{
+    g_autoptr(GPtrArray) records = waiting_list(outbox);
+    g_autoptr(GPtrArray) refusals = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GError) failure = NULL;
+    g_mutex_unlock(&outbox->lock);
+    /* A backlog that cannot be read must not hold this run back. */
+    if (with_backlog &&
+        !submit_flush_to(outbox->link, outbox->destination->spool, problems, &(size_t){0},
+                         &failure) &&
+        !g_error_matches(failure, PERFCTL_ERROR, ERROR_UNREACHABLE))
+        g_clear_error(&failure);
+    const bool sent =
+        !failure && link_deliver(outbox->link, records, refusals, BATCH_TIMEOUT_MS, &failure);
+    g_mutex_lock(&outbox->lock);
+    g_ptr_array_extend_and_steal(outbox->problems, g_steal_pointer(&problems));
+    g_clear_error(&outbox->send_failure);
+    outbox->send_failure = g_steal_pointer(&failure);
+    if (!sent)
+        return false;
+    waiting_forget(outbox, records);
+    if (refusals->len && outbox->refused->len == 0) {
+        g_ptr_array_add(outbox->problems,
+                        g_strdup_printf("the daemon refused part of the profile: %s",
+                                        (char *)refusals->pdata[0]));
+        g_ptr_array_extend_and_steal(outbox->refused, g_steal_pointer(&records));
+    }
+    return true;
+}
+
+static void *sender_run(void *data)
+{
+    Outbox *outbox = data;
+    bool backlog = true;
+    int retry_ms = RETRY_FIRST_MS;
+    g_mutex_lock(&outbox->lock);
+    while (!outbox->finished) {
+        const bool last_try = outbox->closing;
+        if (!backlog && g_hash_table_size(outbox->waiting) == 0) {
+            if (last_try)
+                break;
+            g_cond_wait(&outbox->changed, &outbox->lock);
+        } else if (send_waiting(outbox, backlog)) {
+            backlog = false;
+            retry_ms = RETRY_FIRST_MS;
+        } else if (last_try) {
+            break;
+        } else {
+            /* At random, so that a restarted daemon does not meet every agent at once. */
+            const gint64 until_us =
+                g_get_monotonic_time() + 1000 * g_random_int_range(retry_ms / 2, retry_ms);
+            while (!outbox->closing && g_cond_wait_until(&outbox->changed, &outbox->lock, until_us))
+                ;
+            retry_ms = MIN(2 * retry_ms, RETRY_MOST_MS);
+        }
+    }
+    outbox->finished = true;
+    g_cond_broadcast(&outbox->changed);
+    g_mutex_unlock(&outbox->lock);
+    return NULL;
+}
+
+Outbox *outbox_open(const Destination *destination)
+{
+    Outbox *outbox = g_new0(Outbox, 1);
+    outbox->destination = destination;
+    outbox->spool = spool_writer_new(destination->spool);
+    outbox->waiting = g_hash_table_new_full(
+        g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, (GDestroyNotify)g_bytes_unref);
+    outbox->refused = record_list_new();
+    outbox->problems = g_ptr_array_new_with_free_func(g_free);
+    if (destination->connection) {
+        outbox->link = link_new(destination->connection);
+        outbox->sender = g_thread_new("sender", sender_run, outbox);
+    }
+    return outbox;
+}
+
+static void spool_rewrite(Outbox *outbox)
+{
+    g_mutex_lock(&outbox->lock);
+    g_autoptr(GPtrArray) records = waiting_list(outbox);
+    for (size_t i = 0; i < outbox->refused->len; i++)
+        g_ptr_array_add(records, g_bytes_ref(outbox->refused->pdata[i]));
+    g_mutex_unlock(&outbox->lock);
+    g_clear_error(&outbox->spool_failure);
+    spool_writer_rewrite(outbox->spool, records, &outbox->spool_failure);
+}
+
+void outbox_put(Outbox *outbox, GBytes *record)
+{
+    g_autoptr(GBytes) held = record;
+    GBytes *identity = record_identity(record);
+    g_mutex_lock(&outbox->lock);
+    if (!identity) {
+        g_ptr_array_add(outbox->problems, g_strdup("a record larger than 16 MiB was left out"));
+        g_mutex_unlock(&outbox->lock);
+        return;
+    }
+    GBytes *replaced = g_hash_table_lookup(outbox->waiting, identity);
+    outbox->waiting_bytes += g_bytes_get_size(record) - (replaced ? g_bytes_get_size(replaced) : 0);
+    g_hash_table_replace(outbox->waiting, identity, g_bytes_ref(record));
+    const bool wasteful =
+        spool_writer_size(outbox->spool) > 2 * outbox->waiting_bytes + SPOOL_SLACK_BYTES;
+    g_cond_broadcast(&outbox->changed);
+    g_mutex_unlock(&outbox->lock);
+    if (wasteful || outbox->spool_failure || !spool_writer_append(outbox->spool, held))
+        spool_rewrite(outbox);
+}
+
+void outbox_sync(Outbox *outbox)
+{
+    if (!outbox->link && !outbox->spool_failure)
+        spool_writer_sync(outbox->spool, &outbox->spool_failure);
+}
+
+static void sender_stop(Outbox *outbox, gint64 deadline_us)
+{
+    g_mutex_lock(&outbox->lock);
+    outbox->closing = true;
+    g_cond_broadcast(&outbox->changed);
+    while (!outbox->finished && g_cond_wait_until(&outbox->changed, &outbox->lock, deadline_us))
+        ;
+    outbox->finished = true;
+    g_mutex_unlock(&outbox->lock);
+    link_cancel(outbox->link);
+    g_thread_join(outbox->sender);
+}
+
+static void spool_leave(Outbox *outbox, GPtrArray *problems)
+{
+    if (outbox->spool_failure)
+        spool_rewrite(outbox);
+    if (outbox->spool_failure || !spool_writer_sync(outbox->spool, &outbox->spool_failure))
+        g_ptr_array_add(problems, g_strdup_printf("the profile is lost, in part or whole: %s. "
+                                                  "PERFCTL_SPOOL names another folder.",
+                                                  outbox->spool_failure->message));
+    else if (outbox->send_failure)
+        g_ptr_array_add(problems,
+                        g_strdup_printf("%s. The profile is kept in %s; the next agent "
+                                        "or 'agent flush' delivers it.",
+                                        outbox->send_failure->message, outbox->destination->spool));
+}
+
+void outbox_close(Outbox *outbox, gint64 deadline_us, GPtrArray *problems)
+{
+    if (outbox->sender)
+        sender_stop(outbox, deadline_us);
+    if (g_hash_table_size(outbox->waiting) == 0 && outbox->refused->len == 0)
+        spool_writer_discard(outbox->spool);
+    else
+        spool_leave(outbox, problems);
+    g_ptr_array_extend_and_steal(problems, outbox->problems);
+    g_ptr_array_unref(outbox->refused);
+    g_hash_table_unref(outbox->waiting);
+    g_clear_error(&outbox->send_failure);
+    g_clear_error(&outbox->spool_failure);
+    spool_writer_free(outbox->spool);
+    link_free(outbox->link);
+    g_free(outbox);
+}

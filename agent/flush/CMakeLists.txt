@@ -1,0 +1,1 @@
+perfctl_program(perfctl-flush libexec/perfctl delivery)

@@ -1,0 +1,54 @@
+/* spool.h: a folder of records that wait for their store, with a file for each writer.
+ *
+ * A writer locks its file for as long as it lives, so the lock tells readers, on any node, whether
+ * more may come. Names sort in the order in which writers began. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "proto/spool_file.h"
+
+typedef struct SpoolWriter SpoolWriter;
+
+/* Touches nothing until the first write. */
+SpoolWriter *spool_writer_new(const char *folder);
+
+/* Leaves the file, if any, for a reader. */
+void spool_writer_free(SpoolWriter *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SpoolWriter, spool_writer_free)
+
+/* Replaces what the writer has written by `records`, all or nothing. */
+bool spool_writer_rewrite(SpoolWriter *writer, const GPtrArray *records, GError **error);
+
+/* Appends one record. After false (no file yet, a full disk, a file removed), rewrite. */
+bool spool_writer_append(SpoolWriter *writer, GBytes *record);
+
+/* Makes what was written durable, and visible to other nodes. */
+bool spool_writer_sync(SpoolWriter *writer, GError **error);
+
+/* Removes the file, once its records are stored. */
+void spool_writer_discard(SpoolWriter *writer);
+
+size_t spool_writer_size(const SpoolWriter *writer);
+
+typedef struct {
+    const GPtrArray *records;
+    uid_t owner;
+    gint64 written_unix_s;
+} SpoolContents;
+
+/* Stores one file's records durably. Adds to `refusals` why any can never be stored. */
+typedef bool (*SpoolSink)(const SpoolContents *contents, GPtrArray *refusals, void *data,
+                          GError **error);
+
+typedef struct {
+    bool include_live; /* also pass on, but keep, the files of writers that still run */
+    SpoolSink sink;
+    void *data;
+    GPtrArray *problems; /* gains a sentence for each file that was set aside */
+    size_t records;      /* counts what was passed on */
+} SpoolDrain;
+
+/* Passes each file to the sink, oldest first, and removes it. A file with damage or refusals is
+ * renamed *.refused instead. Stops at the sink's first failure. A missing folder is empty. */
+bool spool_drain(const char *folder, SpoolDrain *drain, GError **error);

@@ -1,0 +1,9 @@
+perfctl_require(LIBDW libdw)
+perfctl_require(LIBELF libelf)
+find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+
+perfctl_library(binary model PkgConfig::LIBDW PkgConfig::LIBELF ${ZYDIS_LIBRARY} ${IBERTY_LIBRARY})
+file(GLOB parts CONFIGURE_DEPENDS */*.c)
+target_sources(binary PRIVATE ${parts})
+perfctl_program(perfctl-analyze libexec/perfctl binary)

@@ -1,0 +1,17 @@
+/* symbols.h: the functions of an ELF symbol table. */
+#pragma once
+
+#include "agent/binary/elf/image.h"
+
+typedef struct {
+    uint64_t first, size;
+    uint64_t limit; /* the end of its section */
+    uint64_t hot;   /* for a .cold part, the address of its function */
+    const char *name;
+    unsigned file; /* which source file a local symbol came from; 0 for a global one */
+    unsigned char binding;
+} Symbol;
+
+/* The Symbols of the table of `type`, by address, with the best of each set of aliases. NULL if
+ * there is no such table. Names point into `elf`. */
+GArray *symbols_read(Elf *elf, GElf_Word type);

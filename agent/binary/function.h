@@ -1,0 +1,19 @@
+/* function.h: one function's name, source and loops, as a message. */
+#pragma once
+
+#include "agent/binary/flow/loop_nest.h"
+#include "agent/binary/source/source_map.h"
+
+/* What was worked out on the way to the message. */
+typedef struct {
+    Program *program;
+    Parts parts;
+    Graph *graph;
+    LoopNest *nest;
+    SourceMap *source; /* NULL without DWARF */
+} Structure;
+
+Structure function_structure(Arena *arena, Program *program, DebugInfo *info, Parts parts);
+
+/* Its loops are the nest's, in the same order. Nothing in it points into `structure`. */
+Pb__Function *function_describe(Arena *arena, const Structure *structure);

@@ -1,0 +1,55 @@
+/* main.c: perfctl-analyze, which is `agent analyze` and the collector's analysis helper. */
+#include <unistd.h>
+
+#include "agent/binary/listing.h"
+#include "agent/binary/serve.h"
+#include "common/program.h"
+#include "common/table/output.h"
+#include "model/loop_table.h"
+
+enum {
+    SERVED_BINARY_DESCRIPTOR = 3
+};
+
+static void describe(GOptionContext *context)
+{
+    g_autoptr(GString) help = g_string_new("Examples:\n"
+                                           "  agent analyze ./app\n"
+                                           "  agent analyze ./app --function smooth --format json\n"
+                                           "\nColumns:\n");
+    loop_table_describe(help);
+    g_option_context_set_summary(context, "Lists the loops of a binary, without running it.");
+    g_option_context_set_description(context, help->str);
+}
+
+static bool run(char ***arguments, GError **error)
+{
+    g_autofree char *function = NULL, *served = NULL;
+    g_auto(Output) output = {0};
+    const GOptionEntry entries[] = {
+        {"function", 0, 0, G_OPTION_ARG_FILENAME, &function, "Only this function's loops", "NAME"},
+        {"serve", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &served, NULL, NULL},
+        {NULL},
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new("BINARY");
+    describe(context);
+    g_option_context_add_main_entries(context, entries, NULL);
+    output_add_options(&output, context);
+    if (!program_parse_options(context, arguments, error) || !output_check(&output, error))
+        return false;
+    if (served)
+        return serve_requests(STDIN_FILENO, SERVED_BINARY_DESCRIPTOR, served, error);
+    if (g_strv_length(*arguments) != 1)
+        return error_set(error, ERROR_USAGE,
+                         "name one program or library, as in 'agent analyze ./app'");
+    g_autoptr(Table) table = listing_build((*arguments)[0], function, error);
+    return table && output_print(&output, table, error);
+}
+
+int main(G_GNUC_UNUSED int argc, char **argv)
+{
+    program_start("agent analyze");
+    g_auto(GStrv) arguments = g_strdupv(argv);
+    g_autoptr(GError) error = NULL;
+    return run(&arguments, &error) ? EXIT_SUCCESS : program_fail(error);
+}

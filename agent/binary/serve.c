@@ -1,0 +1,34 @@
+#include "agent/binary/serve.h"
+
+#include "agent/binary/analyzer.h"
+#include "proto/channel.h"
+
+static Pb__AnalysisReply *refusal(Arena *arena, const GError *reason)
+{
+    Pb__AnalysisReply *reply = message_new(arena, &pb__analysis_reply__descriptor);
+    reply->error = arena_text(arena, reason->message);
+    return reply;
+}
+
+bool serve_requests(int socket, int descriptor, const char *path, GError **error)
+{
+    g_autoptr(GError) unusable = NULL;
+    g_autoptr(Image) image = image_open(descriptor, path, &unusable);
+    g_autoptr(Analyzer) analyzer = NULL;
+    for (;;) {
+        g_autoptr(Arena) arena = arena_new();
+        g_autoptr(GError) closed = NULL;
+        const Pb__AnalysisRequest *request = channel_receive(
+            socket, arena, &pb__analysis_request__descriptor, CHANNEL_NO_DEADLINE, &closed);
+        if (!request)
+            return closed->code == ERROR_NOT_FOUND ||
+                   error_set(error, closed->code, "%s", closed->message);
+        if (!analyzer && !unusable)
+            analyzer = analyzer_new(image, request->debug_root, &unusable);
+        const Pb__AnalysisReply *reply =
+            analyzer ? analyzer_answer(analyzer, arena, request->addresses, request->n_addresses)
+                     : refusal(arena, unusable);
+        if (!channel_send(socket, reply, CHANNEL_NO_DEADLINE, error))
+            return false;
+    }
+}

@@ -1,0 +1,37 @@
+/* debug_info.h: finding a function in DWARF. Units are indexed when first needed. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "common/arena.h"
+
+#include <stdbool.h>
+
+typedef struct DebugInfo DebugInfo;
+
+/* NULL if `elf` holds no DWARF. */
+DebugInfo *debug_info_open(Elf *elf);
+void debug_info_close(DebugInfo *info);
+
+typedef struct {
+    uint64_t entry;
+    Dwarf_Die lines; /* the unit that owns the line table: a split unit's skeleton */
+    Dwarf_Die unit;
+    Dwarf_Die function;
+    bool has_function; /* assembly has lines alone */
+} DebugScope;
+
+bool debug_info_find(DebugInfo *info, uint64_t entry, DebugScope *scope);
+
+/* The source function of `scope`'s unit that was defined last before `line` of `file`. */
+bool debug_info_function_before(DebugInfo *info, const DebugScope *scope, const char *file,
+                                int line, Dwarf_Die *function);
+
+/* The DW_AT_producer of the first unit that is not assembly, or NULL. */
+const char *debug_info_producer(DebugInfo *info);
+
+/* A string attribute of `die` or of what it is an instance of, or NULL. */
+const char *die_text(Dwarf_Die *die, unsigned name);
+
+/* The file that an attribute such as DW_AT_decl_file names, as the line table has it, or NULL. */
+const char *die_file(Dwarf_Die *die, unsigned name);

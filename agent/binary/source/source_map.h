@@ -1,0 +1,43 @@
+/* source_map.h: each instruction of a function, by source line and inline frame. */
+#pragma once
+
+#include "agent/binary/flow/graph.h"
+#include "agent/binary/source/debug_info.h"
+#include "proto/analysis.pb-c.h"
+
+typedef struct {
+    const char *file; /* as the line table has it; NULL if unknown */
+    int line;
+} SourceLine;
+
+/* The function itself, which is frame 0, or a call that was inlined into it. */
+typedef struct {
+    int parent, depth;
+    Dwarf_Die die;
+    SourceLine call, declaration;
+} Frame;
+
+typedef struct {
+    DebugInfo *info;
+    DebugScope scope;
+    Frame *frames;
+    size_t n_frames;
+    int *frame_of; /* by instruction */
+    SourceLine *line_of;
+    int entry_line;
+} SourceMap;
+
+/* NULL if the DWARF does not cover `entry`. */
+SourceMap *source_map_build(Arena *arena, DebugInfo *info, const Graph *graph, uint64_t entry);
+
+/* The line of `frame` that an instruction in it, or inlined into it, stands for. */
+SourceLine source_map_line_in(const SourceMap *map, size_t instruction, int frame);
+
+/* The source function of `frame`, or NULL. */
+char *source_map_name(Arena *arena, const SourceMap *map, int frame);
+
+/* "C", "C++", "Fortran" and so on, or NULL. */
+const char *source_map_language(const SourceMap *map);
+
+/* `file` as an absolute path. */
+char *source_map_path(Arena *arena, const SourceMap *map, const char *file);

@@ -1,0 +1,22 @@
+/* x86.h: what the parts of the x86-64 decoder share. */
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include "agent/binary/isa/instruction_set.h"
+
+enum {
+    X86_RSP = 4
+};
+
+typedef struct {
+    ZydisDecodedInstruction head;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+} X86Instruction;
+
+/* REGISTER_NONE for those that carry no data, such as the instruction pointer. */
+Register x86_register(ZydisRegister reg);
+
+/* Each fills its part of `instruction`, in this order. */
+void x86_read_operands(const X86Instruction *x86, Instruction *instruction);
+void x86_read_effect(const X86Instruction *x86, Instruction *instruction);

@@ -1,0 +1,2 @@
+perfctl_library(ingest proto model topology)
+add_subdirectory(command)

@@ -1,0 +1,249 @@
+/* blas_bench.c: the output of hipblas-bench and rocblas-bench: a header and a row for each call. */
+#include <math.h>
+
+#include "agent/ingest/benchmark_log.h"
+#include "agent/ingest/cells.h"
+
+enum {
+    MAX_COLUMNS = 256
+};
+
+typedef enum {
+    ROLE_NONE,
+    ROLE_PARAMETER,
+    ROLE_FUNCTION,
+    ROLE_FIGURE,
+    ROLE_GFLOPS,
+    ROLE_GBYTES,
+    ROLE_MICROSECONDS,
+} Role;
+
+typedef struct {
+    Role role;
+    const char *key;
+} BlasColumn;
+
+typedef struct {
+    char separator;
+    const char *header;
+    BlasColumn *columns;
+    size_t n_columns;
+    bool row_is_due;
+    /* From an echoed command line, for versions whose rows leave them out. */
+    const char *function, *precision;
+} BlasState;
+
+static const char *after_library(const char *title)
+{
+    static const char *const libraries[] = {"hipblas", "rocblas", "hipblaslt"};
+    const char *rest = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(libraries) && !rest; i++)
+        rest = cells_after_name(title, libraries[i]);
+    return rest;
+}
+
+static Role title_role(const char *title)
+{
+    const char *measure = after_library(title) ? after_library(title) : title;
+    if (cells_is_name(title, ""))
+        return ROLE_NONE;
+    if (cells_is_name(measure, "gflops"))
+        return ROLE_GFLOPS;
+    if (cells_is_name(measure, "gbs"))
+        return ROLE_GBYTES;
+    if (cells_is_name(measure, "us"))
+        return ROLE_MICROSECONDS;
+    if (cells_is_name(title, "function"))
+        return ROLE_FUNCTION;
+    static const char *const figures[] = {"cpu", "norm", "atol", "rtol", "colditers", "hotiters"};
+    for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
+        if (cells_after_name(title, figures[i]))
+            return ROLE_FIGURE;
+    return measure == title ? ROLE_PARAMETER : ROLE_FIGURE;
+}
+
+static size_t header_score(const GPtrArray *cells)
+{
+    for (size_t i = 0; i < cells->len; i++)
+        if (after_library(cells_at(cells, i)) && title_role(cells_at(cells, i)) >= ROLE_GFLOPS)
+            return cells->len;
+    return 0;
+}
+
+static char header_separator(const char *line)
+{
+    return strcasestr(line, "blas") ? cells_choose_separator(line, header_score) : '\0';
+}
+
+static bool is_complaint(const char *line)
+{
+    return (strstr(line, "** On entry to ") && strstr(line, "illegal value")) ||
+           strstr(line, "HIPBLAS_STATUS_") || strstr(line, "rocblas_status_");
+}
+
+static bool marks(const char *line)
+{
+    return header_separator(line) || is_complaint(line) || strstr(line, "Query device success");
+}
+
+/* Keys are spelled one way, so that both libraries' results line up. */
+static const char *column_key(Arena *arena, const char *title)
+{
+    static const char *const spellings[] = {"M", "N", "K", "KL", "KU", "transA", "transB"};
+    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
+        g_autofree char *lower = g_ascii_strdown(spellings[i], -1);
+        if (cells_is_name(title, lower))
+            return spellings[i];
+    }
+    return benchmark_log_key(arena, title);
+}
+
+static LineUse read_header(BlasState *state, Import *import, const char *line, char separator,
+                           GError **error)
+{
+    state->row_is_due = true;
+    if (g_strcmp0(line, state->header) == 0)
+        return LINE_USED;
+    g_autoptr(GPtrArray) titles = cells_split(line, separator, NULL);
+    if (titles->len > MAX_COLUMNS) {
+        import_describe_failure(import, error, "more than %d columns, the limit", MAX_COLUMNS);
+        return LINE_REFUSED;
+    }
+    state->header = arena_text(import->arena, line);
+    state->separator = separator;
+    state->n_columns = 0;
+    for (size_t i = 0; i < cells_extent(titles); i++) {
+        const char *title = cells_at(titles, i);
+        const BlasColumn column = {title_role(title), column_key(import->arena, title)};
+        ARENA_APPEND(import->arena, state, columns, column);
+    }
+    return LINE_USED;
+}
+
+static void read_command(BlasState *state, Arena *arena, const char *line)
+{
+    g_autoptr(GPtrArray) words = cells_split_words(line);
+    state->function = state->precision = NULL;
+    for (size_t i = 0; i + 1 < words->len; i++) {
+        const char *option = cells_at(words, i);
+        if (g_str_equal(option, "-f") || g_str_equal(option, "--function"))
+            state->function = arena_printf(arena, "%.80s", cells_at(words, i + 1));
+        else if (g_str_equal(option, "-r") || g_str_equal(option, "--precision"))
+            state->precision = arena_printf(arena, "%.80s", cells_at(words, i + 1));
+    }
+}
+
+/* A number loses its trailing zeros, and '(1:0)' and (1: 0) both become (1:0). */
+static char *parameter_text(const char *cell)
+{
+    double number;
+    if (number_parse(cell, NULL, &number) > NUMBER_UNKNOWN)
+        return g_strdup_printf("%.15g", number);
+    if (!strchr(cell, '('))
+        return g_strdup(cell);
+    g_auto(GStrv) pieces = g_strsplit_set(cell, "' ", -1);
+    return g_strjoinv(NULL, pieces);
+}
+
+static bool read_cell(BenchmarkLog *log, Pb__BenchmarkResult *result, const BlasColumn *column,
+                      const char *cell, GError **error)
+{
+    double value = NAN;
+    if (column->role >= ROLE_GFLOPS &&
+        !import_measurement(log->import, cell, column->key, NULL, &value, error))
+        return false;
+    if (column->role == ROLE_GFLOPS) {
+        BENCHMARK_SET(result, gflops, value);
+    } else if (column->role == ROLE_GBYTES) {
+        BENCHMARK_SET(result, gbytes_per_s, value);
+    } else if (column->role == ROLE_MICROSECONDS) {
+        BENCHMARK_SET(result, time_s, value / 1e6);
+    } else if (column->role == ROLE_FIGURE) {
+        number_parse(cell, NULL, &value);
+        benchmark_log_add_figure(log, result, column->key, value);
+    } else if (column->role == ROLE_FUNCTION && *cell) {
+        g_autofree char *name = g_ascii_strdown(cell, -1);
+        result->name = arena_text(log->import->arena, name);
+    } else if (column->role == ROLE_PARAMETER) {
+        g_autofree char *text = parameter_text(cell);
+        benchmark_log_set_param(log, result, column->key, text);
+    }
+    return true;
+}
+
+static bool read_row(BlasState *state, BenchmarkLog *log, const GPtrArray *cells, GError **error)
+{
+    state->row_is_due = false;
+    if (cells->len < state->n_columns || cells_extent(cells) > state->n_columns)
+        return import_fail(log->import, error, "the row has %zu cells, but its header has %zu",
+                           cells_extent(cells), state->n_columns);
+    Pb__BenchmarkResult *result = benchmark_log_add(
+        log, &blas_bench_format, state->function ? state->function : "blas", error);
+    if (!result)
+        return false;
+    benchmark_log_set_param(log, result, "a_type", state->precision);
+    for (size_t i = 0; i < state->n_columns; i++) {
+        /* The programs write -1 for a rate that a routine does not have. */
+        const char *cell = cells_at(cells, i);
+        const bool absent = state->columns[i].role >= ROLE_GFLOPS && g_str_equal(cell, "-1");
+        if (!absent && !read_cell(log, result, &state->columns[i], cell, error))
+            return false;
+    }
+    return true;
+}
+
+/* A damaged row must still count as one, so that it is refused and not skipped. */
+static bool is_row(const BlasState *state, const GPtrArray *cells)
+{
+    size_t numbers = 0;
+    for (size_t i = 0; i < cells->len; i++)
+        numbers += number_is_written(cells_at(cells, i));
+    const char *lead = cells_at(cells, 0);
+    if (cells_is_name(lead, "total") || cells_filled(cells) < 2)
+        return false;
+    if (state->row_is_due && *lead && !strchr(lead, ' ') && cells->len < state->n_columns)
+        return true;
+    return numbers >= 2 && 2 * cells->len > state->n_columns;
+}
+
+/* Some versions write a complex number as (1,0), whose comma separates no cells. */
+static char *hide_complex_commas(const char *line)
+{
+    char *copy = g_strdup(line);
+    for (char *open = strchr(copy, '('); open; open = strchr(open + 1, '(')) {
+        char *comma = open + 1 + strspn(open + 1, "0123456789+-.e");
+        if (*comma == ',' && comma[1 + strspn(comma + 1, "0123456789+-.e ")] == ')')
+            *comma = ':';
+    }
+    return copy;
+}
+
+static LineUse take(void *data, BenchmarkLog *log, const char *line, GError **error)
+{
+    BlasState *state = data;
+    const char separator = header_separator(line);
+    if (separator)
+        return read_header(state, log->import, line, separator, error);
+    if (is_complaint(line)) {
+        benchmark_log_complain(log, line);
+        return LINE_USED;
+    }
+    if (strstr(line, "blas-bench ")) {
+        read_command(state, log->import->arena, line);
+        return LINE_USED;
+    }
+    if (!state->header)
+        return LINE_IGNORED;
+    g_autofree char *row = hide_complex_commas(line);
+    g_autoptr(GPtrArray) cells = cells_split(row, state->separator, NULL);
+    if (!is_row(state, cells))
+        return LINE_IGNORED;
+    return read_row(state, log, cells, error) ? LINE_USED : LINE_REFUSED;
+}
+
+static const LogDialect dialect = {sizeof(BlasState), take};
+
+const Format blas_bench_format = {
+    "blas-bench",          "the output of hipblas-bench and rocblas-bench",
+    FORMAT_MAX_TEXT_BYTES, .holds_benchmarks = true,
+    .marks = marks,        .dialect = &dialect};

@@ -1,0 +1,47 @@
+/* format.h: the formats that can be ingested, and reading a file in whichever it has. */
+#pragma once
+
+#include "agent/ingest/import.h"
+
+typedef struct LogDialect LogDialect;
+
+typedef struct {
+    const char *name;
+    const char *description;
+    guint64 max_bytes;
+    bool holds_benchmarks;
+    /* Recognition, from the surest sign to the weakest; each may be NULL. Among formats that
+     * mark lines, the one that marks the earliest wins. */
+    bool (*starts)(Span head);
+    bool (*marks)(const char *line);
+    bool (*resembles)(Span head);
+    /* One of these reads it. */
+    bool (*read)(Import *import, GError **error);
+    const LogDialect *dialect;
+} Format;
+
+#define FORMAT_MAX_TEXT_BYTES (256 * MIB)
+#define FORMAT_MAX_STREAM_BYTES (65536 * MIB)
+
+extern const Format archive_format, blas_bench_format, folded_format, google_benchmark_format,
+    hpl_format, hwloc_xml_format, maqao_compare_format, maqao_loops_format, maqao_topology_format,
+    osu_format, perf_script_format, pprof_format, stream_format;
+
+/* Every format, then NULL. */
+extern const Format *const formats[];
+
+/* The format of that name. Fails with ERROR_USAGE. */
+const Format *format_find(const char *name, GError **error);
+
+typedef struct {
+    const char *path;     /* for the runs' names; the file is not opened by it */
+    const Format *format; /* NULL to recognise it */
+    bool benchmarks_only; /* it is a program's output, where no other format is looked for */
+    SourceProgress *progress;
+    void *progress_data;
+} ReadOptions;
+
+/* Reads the file open at `fd` into one or more runs, whose keys come from its content. Fails with
+ * ERROR_NOT_FOUND if it has no known format, and else with ERROR_INVALID. The message names the
+ * line, where there is one, but not the file. */
+Import *format_read(int fd, const ReadOptions *options, GError **error);

@@ -1,0 +1,12 @@
+add_library(fuzz_target STATIC target.c)
+target_link_libraries(fuzz_target PUBLIC ingest)
+perfctl_unit_tests(fuzz_target)
+
+# A fuzzer for each folder of seeds, and one that recognises the format. scripts/fuzz builds them.
+file(GLOB targets RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/seeds CONFIGURE_DEPENDS seeds/*)
+foreach(target any ${targets})
+  add_executable(fuzz-${target} EXCLUDE_FROM_ALL libfuzzer/entry.c)
+  target_compile_definitions(fuzz-${target} PRIVATE FUZZ_TARGET="${target}")
+  target_link_libraries(fuzz-${target} PRIVATE fuzz_target)
+  target_link_options(fuzz-${target} PRIVATE -fsanitize=fuzzer)
+endforeach()

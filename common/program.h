@@ -25,3 +25,6 @@ char *program_installed_path(const char *relative);
 
 /* Raises the soft limit on open descriptors to the hard one. */
 void program_raise_descriptor_limit(void);
+
+/* Whether `word`, in a command's place, asks for help. */
+bool program_is_help(const char *word);

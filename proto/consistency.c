@@ -22,12 +22,22 @@ static bool module_is_consistent(const Pb__ProfileModule *module)
            module->n_address_steps == module->n_address_samples;
 }
 
+/* Call only once the sites before `site` have been checked. */
+static size_t site_depth(const Pb__NodeProfile *profile, const Pb__Site *site)
+{
+    size_t depth = 1;
+    for (; site->has_parent; site = profile->sites[site->parent])
+        depth++;
+    return depth;
+}
+
 static bool site_is_consistent(const Pb__NodeProfile *profile, size_t index)
 {
     const Pb__Site *site = profile->sites[index];
     return site->module < profile->n_modules && site->category < CATEGORY_COUNT &&
            (!site->has_loop || site->has_function) &&
-           (!site->has_parent || (site->has_loop && site->parent < index));
+           (!site->has_parent || (site->has_loop && site->parent < index &&
+                                  site_depth(profile, site) <= LOOP_MAX_DEPTH));
 }
 
 static bool thread_is_consistent(const Pb__Thread *thread, size_t sites)

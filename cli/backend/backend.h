@@ -1,0 +1,25 @@
+/* backend.h: whoever answers perfctl: the daemon, or the engine itself on an embedded store. */
+#pragma once
+
+#include "common/table/table.h"
+#include "proto/link/destination.h"
+#include "proto/message.h"
+#include "proto/wire.pb-c.h"
+
+typedef struct Backend Backend;
+
+/* An embedded store first absorbs its spool. One that does not exist is read as empty. */
+Backend *backend_open(const DestinationOptions *options, GError **error);
+void backend_close(Backend *backend);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Backend, backend_close)
+
+/* How many records were absorbed on opening. */
+size_t backend_absorbed(const Backend *backend);
+
+/* Notes the spool files that had to be set aside on opening. */
+void backend_add_notes(const Backend *backend, Table *table);
+
+Table *backend_query(Backend *backend, Pb__Query *query, GError **error);
+
+/* Every record of a run, packed, its RunInfo first: a list of GBytes. */
+GPtrArray *backend_export(Backend *backend, const char *run, GError **error);

@@ -1,0 +1,8 @@
+/* commands.h: perfctl's commands. Each takes the words from its own name on, and returns the exit
+ * status. */
+#pragma once
+
+#include "cli/export/export.h"
+
+int query_command(char **words);
+int store_command(char **words);

@@ -1,0 +1,51 @@
+/* main.c: perfctl: the choice of a command. */
+#include <stdio.h>
+
+#include "cli/commands.h"
+#include "common/program.h"
+
+static const struct {
+    const char *name;
+    const char *summary;
+    int (*run)(char **words);
+} commands[] = {
+    {"query", "Show runs, loops, functions, comparisons and more", query_command},
+    {"export", "Write a run as an archive, for pprof, or as folded stacks", export_command},
+    {"store", "Look after the store", store_command},
+};
+
+static void help_print(FILE *out)
+{
+    (void)fputs("Usage: perfctl COMMAND [ARGUMENT...]\n\n"
+                "Answers questions about the profiles that 'agent' records.\n\nCommands:\n",
+                out);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        (void)fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].summary);
+    (void)fputs("\nExamples:\n"
+                "  mpirun -n 2 agent --name base -- ./app input\n"
+                "  perfctl query loops base\n\n"
+                "'perfctl COMMAND --help' tells more.\n",
+                out);
+}
+
+int main(int argc, char **argv)
+{
+    program_start("perfctl");
+    if (argc < 2) {
+        help_print(stderr);
+        return EXIT_USAGE;
+    }
+    if (program_is_help(argv[1])) {
+        help_print(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (g_str_equal(argv[1], "--version")) {
+        puts("perfctl " PERFCTL_VERSION);
+        return EXIT_SUCCESS;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (g_str_equal(argv[1], commands[i].name))
+            return commands[i].run(argv + 1);
+    program_say("there is no command '%s'. See 'perfctl --help'.", argv[1]);
+    return EXIT_USAGE;
+}

@@ -1,0 +1,187 @@
+#include "daemon/aggregate/ingest.h"
+
+#include "common/identity.h"
+#include "daemon/aggregate/sums.h"
+#include "storage/records.h"
+#include "storage/runs.h"
+
+enum {
+    MOST_REFUSALS = 10
+};
+
+/* A run that this transaction changes. Its entry and sums are written once, at the end. */
+typedef struct {
+    uint64_t id;
+    Pb__RunEntry *entry;
+    Sums *sums;
+} OpenRun;
+
+typedef struct {
+    StoreTxn *txn;
+    Arena *arena;
+    GHashTable *runs; /* id -> OpenRun */
+} Ingest;
+
+static void open_run_free(void *run)
+{
+    sums_free(((OpenRun *)run)->sums);
+}
+
+static Pb__RunEntry *entry_new(Arena *arena, const Delivery *delivery, const RunKey *key)
+{
+    Pb__RunEntry *entry = message_new(arena, &pb__run_entry__descriptor);
+    entry->owner = arena_text(arena, delivery->owner);
+    entry->key = (ProtobufCBinaryData){sizeof *key, arena_copy(arena, key, sizeof *key)};
+    entry->stored_unix_s = delivery->heard_unix_s;
+    entry->totals = message_new(arena, &pb__totals__descriptor);
+    return entry;
+}
+
+/* The run with that id, or a new one if `id` is 0. */
+static OpenRun *run_open(Ingest *ingest, const Delivery *delivery, const RunKey *key, uint64_t id,
+                         GError **error)
+{
+    OpenRun *run = g_hash_table_lookup(ingest->runs, &id);
+    if (run)
+        return run;
+    run = ARENA_NEW(ingest->arena, OpenRun, 1);
+    run->id = id;
+    if (id == 0)
+        run->entry = entry_new(ingest->arena, delivery, key);
+    if (id ? !store_run_at_or_before(ingest->txn, ingest->arena, &run->id, &run->entry, error)
+           : !store_run_create(ingest->txn, delivery->owner, key, &run->id, error))
+        return NULL;
+    g_hash_table_insert(ingest->runs, &run->id, run);
+    return run;
+}
+
+static bool profile_apply(Ingest *ingest, OpenRun *run, const Pb__NodeProfile *profile, Sign sign,
+                          GError **error)
+{
+    if (!run->sums) {
+        const Pb__RunSums *stored = store_sums_get(ingest->txn, ingest->arena, run->id, error);
+        if (!stored)
+            return false;
+        run->sums = sums_new(ingest->arena, stored);
+    }
+    sums_apply(run->sums, profile, sign);
+    totals_apply(ingest->arena, run->entry->totals, profile, sign);
+    return true;
+}
+
+static bool profile_replace(Ingest *ingest, OpenRun *run, ProtobufCBinaryData old_body,
+                            const Pb__NodeProfile *profile, GError **error)
+{
+    if (old_body.data) {
+        g_autoptr(Arena) scratch = arena_new();
+        const Pb__NodeProfile *old =
+            record_body_open(scratch, PB__KIND__KIND_NODE_PROFILE, old_body, error);
+        if (!old || !profile_apply(ingest, run, old, WITHDRAW, error))
+            return false;
+    }
+    bool is_new = false;
+    if (!profile_apply(ingest, run, profile, ADD, error) ||
+        !store_run_add_node(ingest->txn, run->id, profile->node, &is_new, error))
+        return false;
+    MESSAGE_SET(run->entry, nodes, run->entry->nodes + is_new);
+    return true;
+}
+
+static bool refuse(const Delivery *delivery, const GError *reason)
+{
+    if (delivery->refusals->len < MOST_REFUSALS)
+        g_ptr_array_add(delivery->refusals, g_strdup(reason->message));
+    return true;
+}
+
+/* Fails only where the store does. */
+static bool record_ingest(Ingest *ingest, const Delivery *delivery, GBytes *packed, GError **error)
+{
+    g_autoptr(Arena) scratch = arena_new();
+    g_autoptr(GError) fault = NULL;
+    const ProtobufCBinaryData bytes = message_bytes_view(packed);
+    const Pb__Record *record = record_unpack(scratch, bytes.data, bytes.len, &fault);
+    if (!record)
+        return refuse(delivery, fault);
+    const RunKey *key = (const RunKey *)record->run_key.data;
+    uint64_t id;
+    Pb__Record old;
+    if (!store_run_find(ingest->txn, delivery->owner, key, &id, error) ||
+        !store_record_get(ingest->txn, id, record->kind, record->slot, &old, error))
+        return false;
+    if (old.body.data && old.version >= record->version)
+        return true;
+    const void *body = record_body_open(scratch, record->kind, record->body, &fault);
+    if (!body)
+        return refuse(delivery, fault);
+
+    OpenRun *run = run_open(ingest, delivery, key, id, error);
+    if (!run)
+        return false;
+    run->entry->heard_unix_s = MAX(run->entry->heard_unix_s, delivery->heard_unix_s);
+    if (record->kind == PB__KIND__KIND_RUN && record->slot.len == 0) {
+        const Pb__RunInfo *info = body;
+        run->entry->name = arena_text(ingest->arena, info->name);
+        run->entry->job = arena_text(ingest->arena, info->job);
+    }
+    if (record->kind == PB__KIND__KIND_NODE_PROFILE &&
+        !profile_replace(ingest, run, old.body, body, error))
+        return false;
+    return store_record_put(ingest->txn, run->id, delivery->owner, record, error);
+}
+
+static bool runs_close(Ingest *ingest, GError **error)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, ingest->runs);
+    for (OpenRun *run; g_hash_table_iter_next(&iterator, NULL, (void **)&run);)
+        if (!store_run_put(ingest->txn, run->id, run->entry, error) ||
+            (run->sums && !store_sums_put(ingest->txn, run->id, sums_message(run->sums), error)))
+            return false;
+    return true;
+}
+
+typedef struct {
+    const Delivery *deliveries;
+    size_t count;
+} Group;
+
+static bool group_ingest(StoreTxn *txn, void *data, GError **error)
+{
+    const Group *group = data;
+    g_autoptr(Arena) arena = arena_new();
+    g_autoptr(GHashTable) runs =
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, open_run_free);
+    Ingest ingest = {txn, arena, runs};
+    for (const Delivery *delivery = group->deliveries; delivery < group->deliveries + group->count;
+         delivery++) {
+        g_ptr_array_set_size(delivery->refusals, 0);
+        for (size_t i = 0; i < delivery->records->len; i++)
+            if (!record_ingest(&ingest, delivery, delivery->records->pdata[i], error))
+                return false;
+    }
+    return runs_close(&ingest, error);
+}
+
+bool ingest_commit(Store *store, const Delivery *deliveries, size_t count, GError **error)
+{
+    return store_write(store, group_ingest, &(Group){deliveries, count}, error);
+}
+
+static bool store_sink(const SpoolContents *contents, GPtrArray *refusals, void *store,
+                       GError **error)
+{
+    g_autofree char *owner = identity_user(contents->owner);
+    const Delivery delivery = {owner, contents->written_unix_s, contents->records, refusals};
+    return ingest_commit(store, &delivery, 1, error);
+}
+
+bool ingest_spool(Store *store, const char *spool, GPtrArray *problems, size_t *records,
+                  GError **error)
+{
+    SpoolDrain drain = {
+        .include_live = true, .sink = store_sink, .data = store, .problems = problems};
+    const bool drained = spool_drain(spool, &drain, error);
+    *records += drain.records;
+    return drained;
+}

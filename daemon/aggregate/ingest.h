@@ -1,0 +1,21 @@
+/* ingest.h: records into the store: the one path, for the daemon and the embedded store alike. */
+#pragma once
+
+#include "proto/spool.h"
+#include "storage/store.h"
+
+typedef struct {
+    const char *owner;
+    gint64 heard_unix_s;
+    const GPtrArray *records; /* packed, as GBytes */
+    GPtrArray *refusals;      /* gains the reasons why some can never be stored */
+} Delivery;
+
+/* Stores the deliveries in one durable commit, or none of them. A record that is stored already,
+ * or was replaced by a newer one, changes nothing. */
+bool ingest_commit(Store *store, const Delivery *deliveries, size_t count, GError **error);
+
+/* Stores what a spool holds, running jobs' records too, under each file's owner. `problems` gains
+ * a sentence for each file that was set aside. */
+bool ingest_spool(Store *store, const char *spool, GPtrArray *problems, size_t *records,
+                  GError **error);

@@ -1,0 +1,254 @@
+#include "daemon/aggregate/sums.h"
+
+typedef struct {
+    Pb__ModuleSums *message;
+    GHashTable *places;    /* a set of Pb__Sum, by scope and address */
+    GHashTable *addresses; /* address -> samples, both held as pointers */
+} ModuleIndex;
+
+struct Sums {
+    Arena *arena;
+    GHashTable *modules; /* key -> ModuleIndex */
+};
+
+static uint64_t place_address(const Pb__Sum *sum)
+{
+    return sum->scope == PB__SCOPE__SCOPE_LOOP ? sum->loop : sum->function;
+}
+
+static guint place_hash(const void *sum)
+{
+    return place_address(sum) * 3 + ((const Pb__Sum *)sum)->scope;
+}
+
+static int place_compare(const void *left, const void *right)
+{
+    const Pb__Sum *a = left, *b = right;
+    if (a->scope != b->scope)
+        return (int)a->scope - (int)b->scope;
+    return (place_address(a) > place_address(b)) - (place_address(a) < place_address(b));
+}
+
+static gboolean place_equal(const void *left, const void *right)
+{
+    return place_compare(left, right) == 0;
+}
+
+static void module_index_free(void *data)
+{
+    ModuleIndex *module = data;
+    g_hash_table_unref(module->places);
+    g_hash_table_unref(module->addresses);
+}
+
+static ModuleIndex *module_index(Sums *sums, ProtobufCBinaryData key, const char *path)
+{
+    g_autoptr(GBytes) wanted = message_bytes_copy(key);
+    ModuleIndex *module = g_hash_table_lookup(sums->modules, wanted);
+    if (!module) {
+        module = ARENA_NEW(sums->arena, ModuleIndex, 1);
+        module->message = message_new(sums->arena, &pb__module_sums__descriptor);
+        module->message->key =
+            (ProtobufCBinaryData){key.len, arena_copy(sums->arena, key.data, key.len)};
+        module->places = g_hash_table_new(place_hash, place_equal);
+        module->addresses = g_hash_table_new(NULL, NULL);
+        g_hash_table_insert(sums->modules, g_steal_pointer(&wanted), module);
+    }
+    if (!module->message->path || strcmp(path, module->message->path) < 0)
+        module->message->path = arena_text(sums->arena, path);
+    return module;
+}
+
+static void addresses_apply(ModuleIndex *module, const uint64_t *steps, const uint64_t *samples,
+                            size_t count, Sign sign)
+{
+    uint64_t address = 0;
+    for (size_t i = 0; i < count; i++) {
+        address += steps[i];
+        void *key = GSIZE_TO_POINTER(address);
+        const uint64_t sum = GPOINTER_TO_SIZE(g_hash_table_lookup(module->addresses, key)) +
+                             (uint64_t)(int64_t)sign * samples[i];
+        if (sum)
+            g_hash_table_insert(module->addresses, key, GSIZE_TO_POINTER(sum));
+        else
+            g_hash_table_remove(module->addresses, key);
+    }
+}
+
+Sums *sums_new(Arena *arena, const Pb__RunSums *stored)
+{
+    Sums *sums = g_new(Sums, 1);
+    sums->arena = arena;
+    sums->modules = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
+                                          (GDestroyNotify)g_bytes_unref, module_index_free);
+    for (size_t m = 0; stored && m < stored->n_modules; m++) {
+        const Pb__ModuleSums *from = stored->modules[m];
+        ModuleIndex *module = module_index(sums, from->key, from->path);
+        for (size_t i = 0; i < from->n_sums; i++)
+            g_hash_table_add(module->places, from->sums[i]);
+        addresses_apply(module, from->address_steps, from->address_samples,
+                        MIN(from->n_address_steps, from->n_address_samples), ADD);
+    }
+    return sums;
+}
+
+void sums_free(Sums *sums)
+{
+    if (!sums)
+        return;
+    g_hash_table_unref(sums->modules);
+    g_free(sums);
+}
+
+static Pb__Sum *place_for(Sums *sums, ModuleIndex *module, const Pb__Site *site, Pb__Scope scope)
+{
+    Pb__Sum wanted = PB__SUM__INIT;
+    wanted.scope = scope;
+    wanted.category = site->category;
+    if (scope != PB__SCOPE__SCOPE_MODULE)
+        MESSAGE_SET(&wanted, function, site->function);
+    if (scope == PB__SCOPE__SCOPE_LOOP)
+        MESSAGE_SET(&wanted, loop, site->loop);
+    Pb__Sum *sum = g_hash_table_lookup(module->places, &wanted);
+    if (!sum) {
+        sum = arena_copy(sums->arena, &wanted, sizeof wanted);
+        g_hash_table_add(module->places, sum);
+    }
+    return sum;
+}
+
+/* One thread's samples in one place, gathered before they are added: a maximum needs them whole. */
+typedef struct {
+    Pb__Sum *sum;
+    uint64_t own;
+    uint64_t inclusive;
+} Tally;
+
+typedef struct {
+    Tally *whole; /* the site's function or module */
+    Tally *loop;
+} SiteTallies;
+
+static Tally *tally_for(Arena *scratch, GHashTable *tallies, Pb__Sum *sum)
+{
+    Tally *tally = g_hash_table_lookup(tallies, sum);
+    if (!tally) {
+        tally = ARENA_NEW(scratch, Tally, 1);
+        tally->sum = sum;
+        g_hash_table_insert(tallies, sum, tally);
+    }
+    return tally;
+}
+
+static SiteTallies *site_tallies(Sums *sums, Arena *scratch, const Pb__NodeProfile *profile,
+                                 ModuleIndex *const *modules)
+{
+    g_autoptr(GHashTable) tallies = g_hash_table_new(NULL, NULL);
+    SiteTallies *by_site = ARENA_NEW(scratch, SiteTallies, profile->n_sites);
+    for (size_t i = 0; i < profile->n_sites; i++) {
+        const Pb__Site *site = profile->sites[i];
+        ModuleIndex *module = modules[site->module];
+        const Pb__Scope whole =
+            site->has_function ? PB__SCOPE__SCOPE_FUNCTION : PB__SCOPE__SCOPE_MODULE;
+        by_site[i].whole = tally_for(scratch, tallies, place_for(sums, module, site, whole));
+        if (site->has_loop)
+            by_site[i].loop =
+                tally_for(scratch, tallies, place_for(sums, module, site, PB__SCOPE__SCOPE_LOOP));
+    }
+    return by_site;
+}
+
+static void tally_count(Tally *tally, uint64_t own, uint64_t inclusive, GPtrArray *touched)
+{
+    if (!tally || !inclusive)
+        return;
+    if (!tally->inclusive)
+        g_ptr_array_add(touched, tally);
+    tally->own += own;
+    tally->inclusive += inclusive;
+}
+
+static void tally_flush(Tally *tally, uint64_t sample_ns, bool folded, Sign sign)
+{
+    Pb__Sum *sum = tally->sum;
+    const uint64_t own_ns = tally->own * sample_ns, inclusive_ns = tally->inclusive * sample_ns;
+    tally->own = tally->inclusive = 0;
+    SUM_ADD(sum, ns, sign, own_ns);
+    SUM_ADD(sum, inclusive_ns, sign, inclusive_ns);
+    if (folded) {
+        SUM_ADD(sum, folded_ns, sign, inclusive_ns);
+        return;
+    }
+    SUM_ADD(sum, threads, sign, own_ns > 0);
+    if (sum->scope != PB__SCOPE__SCOPE_MODULE) {
+        SUM_RAISE(sum, max_ns, own_ns);
+        SUM_RAISE(sum, inclusive_max_ns, inclusive_ns);
+    }
+}
+
+static void thread_apply(const Pb__NodeProfile *profile, const Pb__Thread *thread,
+                         const SiteTallies *by_site, Sign sign)
+{
+    g_autoptr(GPtrArray) touched = g_ptr_array_sized_new(2 * thread->n_sites);
+    for (size_t i = 0; i < thread->n_sites; i++) {
+        const uint64_t samples = thread->site_samples[i];
+        tally_count(by_site[thread->sites[i]].whole, samples, samples, touched);
+        tally_count(by_site[thread->sites[i]].loop, samples, samples, touched);
+        for (const Pb__Site *site = profile->sites[thread->sites[i]]; site->has_parent;
+             site = profile->sites[site->parent])
+            tally_count(by_site[site->parent].loop, 0, samples, touched);
+    }
+    for (size_t i = 0; i < touched->len; i++)
+        tally_flush(touched->pdata[i], profile->sample_ns, thread->folded, sign);
+}
+
+void sums_apply(Sums *sums, const Pb__NodeProfile *profile, Sign sign)
+{
+    g_autoptr(Arena) scratch = arena_new();
+    ModuleIndex **modules = ARENA_NEW(scratch, ModuleIndex *, profile->n_modules);
+    for (size_t i = 0; i < profile->n_modules; i++) {
+        const Pb__ProfileModule *from = profile->modules[i];
+        modules[i] = module_index(sums, from->key, from->path);
+        addresses_apply(modules[i], from->address_steps, from->address_samples,
+                        from->n_address_steps, sign);
+    }
+    const SiteTallies *by_site = site_tallies(sums, scratch, profile, modules);
+    for (size_t i = 0; i < profile->n_threads; i++)
+        thread_apply(profile, profile->threads[i], by_site, sign);
+}
+
+static int address_compare(const void *left, const void *right)
+{
+    return (left > right) - (left < right);
+}
+
+static void module_message_fill(Arena *arena, const ModuleIndex *module)
+{
+    Pb__ModuleSums *message = module->message;
+    message->n_sums = message->n_address_steps = message->n_address_samples = 0;
+    g_autoptr(GList) places = g_list_sort(g_hash_table_get_keys(module->places), place_compare);
+    for (const GList *place = places; place; place = place->next)
+        if (((Pb__Sum *)place->data)->inclusive_ns)
+            ARENA_APPEND(arena, message, sums, place->data);
+    g_autoptr(GList) addresses =
+        g_list_sort(g_hash_table_get_keys(module->addresses), address_compare);
+    for (const GList *address = addresses; address; address = address->next) {
+        const uint64_t before = address->prev ? GPOINTER_TO_SIZE(address->prev->data) : 0;
+        ARENA_APPEND(arena, message, address_steps, GPOINTER_TO_SIZE(address->data) - before);
+        ARENA_APPEND(arena, message, address_samples,
+                     GPOINTER_TO_SIZE(g_hash_table_lookup(module->addresses, address->data)));
+    }
+}
+
+Pb__RunSums *sums_message(Sums *sums)
+{
+    Pb__RunSums *message = message_new(sums->arena, &pb__run_sums__descriptor);
+    g_autoptr(GList) keys = g_list_sort(g_hash_table_get_keys(sums->modules), g_bytes_compare);
+    for (const GList *key = keys; key; key = key->next) {
+        const ModuleIndex *module = g_hash_table_lookup(sums->modules, key->data);
+        module_message_fill(sums->arena, module);
+        if (module->message->n_sums)
+            ARENA_APPEND(sums->arena, message, modules, module->message);
+    }
+    return message;
+}

@@ -1,0 +1,19 @@
+/* sums.h: a run's time by function, loop and address over all its nodes, so that a loop table
+ * costs the same for one node and for a thousand. */
+#pragma once
+
+#include "daemon/aggregate/totals.h"
+
+typedef struct Sums Sums;
+
+/* Continues from `stored`, or from nothing if it is NULL. Changes `stored`, and keeps its own
+ * messages in `arena`. */
+Sums *sums_new(Arena *arena, const Pb__RunSums *stored);
+void sums_free(Sums *sums);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sums, sums_free)
+
+void sums_apply(Sums *sums, const Pb__NodeProfile *profile, Sign sign);
+
+/* The sums in an order that does not depend on the order of arrival. Places with no time are left
+ * out. The message lives in the arena. */
+Pb__RunSums *sums_message(Sums *sums);

@@ -1,0 +1,32 @@
+/* totals.h: a run's whole-program figures, kept up as its nodes' profiles come and go. */
+#pragma once
+
+#include "proto/consistency.h"
+#include "proto/message.h"
+#include "proto/stored.pb-c.h"
+
+/* A newer snapshot is added once the one that it replaces has been withdrawn. Maxima stay as they
+ * are on withdrawal, which is right because a node's times only grow. */
+typedef enum {
+    WITHDRAW = -1,
+    ADD = 1
+} Sign;
+
+/* `totals` lives in `arena`. */
+void totals_apply(Arena *arena, Pb__Totals *totals, const Pb__NodeProfile *profile, Sign sign);
+
+uint64_t totals_category_ns(const Pb__Totals *totals, Pb__Category category);
+
+uint64_t thread_samples(const Pb__Thread *thread);
+
+/* The samples that make a thread a working one: 1% of the node's busiest thread's. Launchers'
+ * and libraries' sleeping helpers fall under it, and count neither as threads nor as idle time. */
+uint64_t profile_working_samples(const Pb__NodeProfile *profile);
+
+/* Fields are optional so that a zero takes no room, but a set one must be marked. */
+#define SUM_ADD(message, field, sign, amount)                                                      \
+    ((message)->field += (uint64_t)(int64_t)(sign) * (amount),                                     \
+     (message)->has_##field = (message)->field != 0)
+#define SUM_RAISE(message, field, value)                                                           \
+    ((message)->field = MAX((message)->field, (value)),                                            \
+     (message)->has_##field = (message)->field != 0)

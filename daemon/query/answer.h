@@ -1,0 +1,14 @@
+/* answer.h: the engine's front door for reading, the same in the daemon and in perfctl. */
+#pragma once
+
+#include "proto/message.h"
+#include "proto/wire.pb-c.h"
+#include "storage/store.h"
+
+/* Answers a query or an export. `store` is NULL where there is none yet. A failure is in the
+ * reply, which lives in `arena`. */
+Pb__Reply *answer_request(Store *store, Arena *arena, const Pb__Request *request,
+                          gint64 now_unix_s);
+
+/* An empty reply to `request`, holding `failure` unless that is NULL. */
+Pb__Reply *answer_new(Arena *arena, const Pb__Request *request, const GError *failure);

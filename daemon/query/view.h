@@ -1,0 +1,47 @@
+/* view.h: a view is one entry of the table in views.c, and one file that computes it. */
+#pragma once
+
+#include "common/table/table.h"
+#include "proto/message.h"
+#include "proto/wire.pb-c.h"
+#include "storage/store.h"
+
+/* One question being answered. */
+typedef struct {
+    Arena *arena;  /* lasts until the answer is sent */
+    StoreTxn *txn; /* NULL where there is no store yet */
+    const char *user;
+    gint64 now_unix_s;
+    const Pb__Query *request;
+} Query;
+
+typedef struct {
+    const char *name;
+    const char *value; /* its placeholder in --help; NULL for a flag */
+    const char *help;
+} ViewOption;
+
+enum {
+    ANY_NUMBER = G_MAXINT
+};
+
+typedef struct {
+    const char *name;
+    const char *usage; /* its arguments, such as "RUN" */
+    const char *summary;
+    const char *examples; /* lines for --help */
+    size_t least_arguments;
+    size_t most_arguments;
+    const ViewOption *options; /* ends with a NULL name; may be NULL */
+    const Column *columns;     /* for --help */
+    size_t n_columns;
+    void (*describe_columns)(GString *help); /* where the columns are not one array */
+    Table *(*compute)(Query *query, GError **error);
+} View;
+
+/* The option's last value, "" for a flag that is set, or NULL. */
+const char *query_option(const Query *query, const char *name);
+
+/* Sets `*number` if the option is given. Fails with ERROR_USAGE unless it is a number, 0 or more.
+ */
+bool query_option_number(const Query *query, const char *name, double *number, GError **error);

@@ -1,0 +1,16 @@
+/* views.h: every view. */
+#pragma once
+
+#include "daemon/query/view.h"
+
+extern const View runs_view, summary_view, loops_view, functions_view, threads_view,
+    benchmarks_view;
+
+/* In the order of --help; ends with NULL. */
+extern const View *const views[];
+
+/* Fails with ERROR_USAGE. */
+const View *view_find(const char *name, GError **error);
+
+/* Checks a request's arguments and options against its view. Fails with ERROR_USAGE. */
+bool view_check(const View *view, const Pb__Query *request, GError **error);

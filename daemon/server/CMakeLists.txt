@@ -1,0 +1,2 @@
+perfctl_library(server query link)
+perfctl_program(perfctld bin server)

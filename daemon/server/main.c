@@ -1,0 +1,170 @@
+/* main.c: perfctld: its options, its start and end, and the loop between socket and workers. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "common/descriptor.h"
+#include "common/program.h"
+#include "common/text.h"
+#include "daemon/server/listener.h"
+#include "daemon/server/workers.h"
+#include "proto/link/destination.h"
+
+enum {
+    REQUESTS_PER_TURN = 256
+};
+
+typedef struct {
+    char *store;
+    char *listen;
+    char *connection_file;
+} Settings;
+
+static void settings_clear(Settings *settings)
+{
+    g_free(settings->store);
+    g_free(settings->listen);
+    g_free(settings->connection_file);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Settings, settings_clear)
+
+static bool settings_parse(Settings *settings, char **argv, GError **error)
+{
+    const GOptionEntry entries[] = {
+        {"store", 0, 0, G_OPTION_ARG_FILENAME, &settings->store,
+         "Keep runs in DIR (default: PERFCTL_STORE, else ~/.local/share/perfctl)", "DIR"},
+        {"listen", 0, 0, G_OPTION_ARG_FILENAME, &settings->listen,
+         "Listen there (default: every interface, on a port that it then keeps)",
+         "tcp://HOST:PORT"},
+        {"connection-file", 0, 0, G_OPTION_ARG_FILENAME, &settings->connection_file,
+         "Write the address and keys there (default: ~/.config/perfctl/connection)", "FILE"},
+        {NULL},
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_summary(context,
+                                 "Stores what agents send, and answers perfctl's queries.");
+    g_option_context_set_description(
+        context, "Examples:\n"
+                 "  perfctld &      # on the login node; a shared home folder is all the set-up\n"
+                 "  perfctld --store /scratch/runs --listen tcp://10.0.0.1:7400 \\\n"
+                 "           --connection-file /scratch/runs/connection\n");
+    g_option_context_add_main_entries(context, entries, NULL);
+    g_auto(GStrv) arguments = g_strdupv(argv);
+    if (!program_parse_options(context, &arguments, error))
+        return false;
+    if (*arguments)
+        return error_set(error, ERROR_USAGE, "unexpected '%s'. See 'perfctld --help'.", *arguments);
+    const char *preset = g_getenv("PERFCTL_STORE");
+    if (!settings->store)
+        settings->store = preset && *preset ? g_strdup(preset) : destination_user_store();
+    if (!settings->listen)
+        settings->listen = g_strdup("tcp://*:*");
+    if (!settings->connection_file)
+        settings->connection_file = connection_file_user_path();
+    return true;
+}
+
+/* Call before any thread starts, so that all of them block these signals. */
+static int stop_signals_watch(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    /* A daemon started on a login node outlives the terminal. */
+    (void)signal(SIGHUP, SIG_IGN);
+    (void)signal(SIGPIPE, SIG_IGN);
+    return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+static int sole_daemon_lock(const char *store, GError **error)
+{
+    g_autofree char *path = g_build_filename(store, "daemon.lock", NULL);
+    g_auto(Descriptor) file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (file < 0)
+        error_describe_errno(error, "cannot open %s", path);
+    else if (fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0)
+        g_set_error(error, PERFCTL_ERROR, ERROR_FAILED, "another perfctld serves %s already",
+                    store);
+    else
+        return descriptor_steal(&file);
+    return -1;
+}
+
+static void log_line(const char *message)
+{
+    program_say("%s", message);
+}
+
+static void requests_take(Listener *listener, Workers *workers)
+{
+    GBytes *peer, *request;
+    for (int i = 0; i < REQUESTS_PER_TURN && listener_receive(listener, &peer, &request); i++) {
+        workers_submit(workers, peer, request);
+        g_bytes_unref(peer);
+        g_bytes_unref(request);
+    }
+    const unsigned refusals = listener_take_refusals(listener);
+    if (refusals)
+        program_say("refused %u client%s without the connection file's key", refusals,
+                    text_plural(refusals));
+}
+
+static void replies_send(Listener *listener, Workers *workers)
+{
+    for (GBytes *peer, *reply; workers_take_reply(workers, &peer, &reply);) {
+        listener_send(listener, peer, reply);
+        g_bytes_unref(peer);
+        g_bytes_unref(reply);
+    }
+}
+
+static void serve(Listener *listener, Workers *workers, int stop_signals)
+{
+    zmq_pollitem_t items[2 + LISTENER_POLL_ITEMS] = {
+        {.fd = stop_signals, .events = ZMQ_POLLIN},
+        {.fd = workers_descriptor(workers), .events = ZMQ_POLLIN},
+    };
+    listener_poll_items(listener, items + 2);
+    while (!items[0].revents) {
+        zmq_poll(items, G_N_ELEMENTS(items), -1);
+        requests_take(listener, workers);
+        replies_send(listener, workers);
+    }
+    workers_stop(workers);
+    replies_send(listener, workers);
+}
+
+static bool daemon_run(const Settings *settings, GError **error)
+{
+    g_auto(Descriptor) stop_signals = stop_signals_watch();
+    g_autoptr(Store) store = store_open(settings->store, STORE_FIRST_MAP_BYTES, error);
+    g_auto(Descriptor) lock = store ? sole_daemon_lock(settings->store, error) : -1;
+    Keys keys;
+    if (lock < 0 || !keys_load(settings->store, &keys, error))
+        return false;
+    g_autoptr(Listener) listener = listener_open(settings->listen, &keys, error);
+    if (!listener || !keys_save(settings->store, &keys, error))
+        return false;
+    g_autofree char *spool = destination_store_spool(settings->store);
+    g_autoptr(Workers) workers = workers_start(store, spool, log_line);
+    if (!connection_file_write(settings->connection_file, &keys.connection, 0600, error))
+        return false;
+    program_say("listening on %s; the store is %s, the connection file %s", keys.connection.address,
+                settings->store, settings->connection_file);
+    serve(listener, workers, stop_signals);
+    program_say("stopped");
+    return true;
+}
+
+int main(G_GNUC_UNUSED int argc, char **argv)
+{
+    program_start("perfctld");
+    program_raise_descriptor_limit();
+    g_auto(Settings) settings = {0};
+    g_autoptr(GError) error = NULL;
+    if (!settings_parse(&settings, argv, &error) || !daemon_run(&settings, &error))
+        return program_fail(error);
+    return EXIT_SUCCESS;
+}

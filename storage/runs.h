@@ -1,0 +1,26 @@
+/* runs.h: runs in the store: their ids, entries and sums. Ids start at 1; 0 stands for none. */
+#pragma once
+
+#include "proto/record.h"
+#include "proto/stored.pb-c.h"
+#include "storage/store.h"
+
+/* The id of `owner`'s run with that key, or 0. */
+bool store_run_find(StoreTxn *txn, const char *owner, const RunKey *key, uint64_t *id,
+                    GError **error);
+
+/* Gives the run the next id. The caller then puts its entry. */
+bool store_run_create(StoreTxn *txn, const char *owner, const RunKey *key, uint64_t *id,
+                      GError **error);
+
+/* Reads the run with the highest id not above `*id`, and sets `*id` to it, or to 0 if none is. */
+bool store_run_at_or_before(StoreTxn *txn, Arena *arena, uint64_t *id, Pb__RunEntry **entry,
+                            GError **error);
+bool store_run_put(StoreTxn *txn, uint64_t id, const Pb__RunEntry *entry, GError **error);
+
+/* A run with nothing measured has empty sums. */
+Pb__RunSums *store_sums_get(StoreTxn *txn, Arena *arena, uint64_t id, GError **error);
+bool store_sums_put(StoreTxn *txn, uint64_t id, const Pb__RunSums *sums, GError **error);
+
+/* Notes that the run has data from `node`, and tells whether that is news. */
+bool store_run_add_node(StoreTxn *txn, uint64_t id, const char *node, bool *is_new, GError **error);

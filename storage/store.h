@@ -1,0 +1,33 @@
+/* store.h: the LMDB environment and its transactions.
+ *
+ * Open a store once in a process: a second handle would break the first one's locks. Any thread may
+ * use it, with at most one transaction each. */
+#pragma once
+
+#include "common/error.h"
+
+enum {
+    STORE_FORMAT_VERSION = 1
+};
+#define STORE_FIRST_MAP_BYTES ((size_t)256 * 1024 * 1024)
+
+typedef struct Store Store;
+typedef struct StoreTxn StoreTxn;
+
+bool store_exists(const char *folder);
+
+/* Opens the store in `folder`, creating it if need be. The map starts at `map_bytes` at least, and
+ * grows by itself. Refuses a store of a newer format. */
+Store *store_open(const char *folder, size_t map_bytes, GError **error);
+void store_close(Store *store);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_close)
+
+/* A view of the store as it is now. It delays no writer. */
+StoreTxn *store_read(Store *store, GError **error);
+void store_txn_end(StoreTxn *txn);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoreTxn, store_txn_end)
+
+/* Runs `work` and commits what it wrote, durably, or nothing if it fails. When the map has to
+ * grow, `work` runs again from the start. */
+typedef bool (*StoreWork)(StoreTxn *txn, void *data, GError **error);
+bool store_write(Store *store, StoreWork work, void *data, GError **error);

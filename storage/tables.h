@@ -1,0 +1,48 @@
+/* tables.h: the store's tables, for this folder alone. Numbers in keys are big-endian. */
+#pragma once
+
+#include <lmdb.h>
+#include <stdint.h>
+
+#include "storage/store.h"
+
+typedef enum {
+    TABLE_META,      /* "format", "last_run" -> number */
+    TABLE_RUN_KEYS,  /* run key, hash of owner -> run id */
+    TABLE_RUNS,      /* run id -> RunEntry */
+    TABLE_SUMS,      /* run id -> compressed RunSums */
+    TABLE_RUN_NODES, /* run id, hash of node name -> nothing */
+    TABLE_RECORDS,   /* run id, kind, slot -> version, then the body or, if it recurs, its hash */
+    TABLE_BODIES,    /* hash of owner and body -> body */
+    TABLE_BODY_USES, /* the same hash -> how many records have that body */
+    TABLE_COUNT,
+} TableName;
+
+struct StoreTxn {
+    Store *store;
+    MDB_txn *txn;
+    const MDB_dbi *tables;
+};
+
+/* Whether LMDB's `status` is success; if not, it becomes `error`. */
+bool table_check(const StoreTxn *txn, int status, GError **error);
+
+/* Points `value` at the stored bytes until the next write; its data is NULL if there are none. */
+bool table_get(StoreTxn *txn, TableName table, MDB_val key, MDB_val *value, GError **error);
+bool table_put(StoreTxn *txn, TableName table, MDB_val key, MDB_val value, GError **error);
+
+/* The same for a number, which reads 0 if there is none. */
+bool table_get_number(StoreTxn *txn, TableName table, MDB_val key, uint64_t *number,
+                      GError **error);
+bool table_put_number(StoreTxn *txn, TableName table, MDB_val key, uint64_t number, GError **error);
+
+typedef MDB_cursor Cursor;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cursor, mdb_cursor_close)
+
+#define VALUE_OF(object) ((MDB_val){sizeof(object), (void *)&(object)})
+#define VALUE_OF_TEXT(text) ((MDB_val){strlen(text), (void *)(text)})
+#define VALUE_OF_BYTES(bytes)                                                                      \
+    ((MDB_val){g_bytes_get_size(bytes), (void *)g_bytes_get_data(bytes, NULL)})
+
+/* The big-endian number at `bytes`, which need not be aligned. */
+uint64_t number_at(const void *bytes);

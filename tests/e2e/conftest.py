@@ -1,0 +1,27 @@
+"""Fixtures for end-to-end tests, which run the installed programs as a user would."""
+import os
+
+import pytest
+
+from harness import Site
+
+
+@pytest.fixture
+def site():
+    """An empty home folder with its own store, and daemons if the test starts them."""
+    with Site() as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def shared_site():
+    """The same, kept for all the tests of a file."""
+    with Site() as made:
+        yield made
+
+
+@pytest.fixture
+def user_site():
+    """A site whose programs run as a user who is not root."""
+    with Site(unprivileged=os.geteuid() == 0) as made:
+        yield made

@@ -1,0 +1,104 @@
+"""Runs the programs under PERFCTL_PREFIX in a private home folder."""
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PREFIX = Path(os.environ.get("PERFCTL_PREFIX", ROOT / "build")).resolve()
+SAMPLES = ROOT.parent / "shared" / "samples"
+PROGRAMS = ROOT / "tests" / "programs"
+NOBODY = 65534
+MPIRUN = ["mpirun", "--oversubscribe", "--mca", "btl", "self,vader"]
+
+
+def wait_until(condition, what, timeout_s=30):
+    deadline = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+    return result
+
+
+class Site:
+    def __init__(self, unprivileged=False):
+        self.home = Path(tempfile.mkdtemp(prefix="perfctl-test-"))
+        self.identity = {}
+        if unprivileged:
+            os.chown(self.home, NOBODY, NOBODY)
+            self.identity = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+        self.env = {
+            "HOME": str(self.home),
+            "TMPDIR": str(self.home),
+            "PATH": f"{PREFIX}/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+            "LC_ALL": "C.UTF-8",
+            "XDG_CONFIG_DIRS": str(self.home / "site"),
+            "PERFCTL_STORE": str(self.home / "store"),
+            "OMPI_ALLOW_RUN_AS_ROOT": "1",
+            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+            # Helpers have no standard error, so a sanitizer's report must go to a file.
+            "ASAN_OPTIONS": f"log_path={self.home}/sanitizer",
+            "UBSAN_OPTIONS": f"log_path={self.home}/sanitizer:print_stacktrace=1",
+        }
+        self.started = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for process in self.started:
+            if process.poll() is None:
+                process.send_signal(signal.SIGCONT)
+                process.terminate()
+            process.communicate(timeout=30)
+        reports = [path.read_text() for path in self.home.glob("sanitizer.*")]
+        shutil.rmtree(self.home, ignore_errors=True)
+        assert not reports, reports[0]
+
+    def start(self, *words, env=None, **options):
+        """Starts a command; the site ends it if the test does not. None in `env` unsets."""
+        merged = {k: str(v) for k, v in {**self.env, **(env or {})}.items() if v is not None}
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE,
+                   "stderr": subprocess.PIPE, "text": True, "cwd": self.home, **options}
+        process = subprocess.Popen([str(word) for word in words], env=merged,
+                                   **self.identity, **options)
+        self.started.append(process)
+        return process
+
+    def run(self, *words, status=0, input=None, **options):
+        """Runs a command to its end, and checks its exit status unless `status` is None."""
+        if input is not None:
+            options["stdin"] = subprocess.PIPE
+        process = self.start(*words, **options)
+        out, err = process.communicate(input, timeout=300)
+        self.started.remove(process)
+        assert status in (None, process.returncode), f"{words} gave {process.returncode}: {err}"
+        return subprocess.CompletedProcess(words, process.returncode, out, err)
+
+    def query(self, *words, **options):
+        return json.loads(self.run("perfctl", "query", *words, "--format=json", **options).stdout)
+
+    def rows(self, *words, **options):
+        return self.query(*words, **options)["rows"]
+
+    def start_daemon(self):
+        """Starts perfctld on loopback, and points later commands at it."""
+        connection = self.home / "connection"
+        daemon = self.start("perfctld", "--store", self.home / "daemon-store", "--listen",
+                            "tcp://127.0.0.1:*", "--connection-file", connection)
+        line = daemon.stderr.readline()
+        assert "listening" in line, line
+        self.env.pop("PERFCTL_STORE", None)
+        self.env["PERFCTL_CONNECTION"] = str(connection)
+        return daemon
+
+    def compile(self, compiler, source, *flags, name=None):
+        """Builds a file of tests/programs, or any path, into the home folder."""
+        output = self.home / (name or Path(source).stem)
+        subprocess.run([compiler, PROGRAMS / source, "-o", output, *map(str, flags)],
+                       cwd=self.home, check=True)
+        return output

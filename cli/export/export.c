@@ -1,9 +1,115 @@
 #include "cli/export/export.h"
 
-#include "common/program.h"
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-int export_command(G_GNUC_UNUSED char **words)
+#include "cli/export/folded.h"
+#include "cli/export/pprof.h"
+#include "common/program.h"
+#include "proto/spool_file.h"
+
+typedef struct {
+    const char *name;
+    bool is_text;
+    GBytes *(*write)(const Profile *profile); /* NULL for the archive, which is the records */
+} ExportFormat;
+
+static const ExportFormat export_formats[] = {
+    {"archive"},
+    {"pprof", false, pprof_write},
+    {"folded", true, folded_write},
+};
+
+/* The run's description goes last, so that ingest can tell when an archive was cut short. */
+static GBytes *archive_write(Backend *backend, const char *run, GError **error)
 {
-    program_say("export is not built yet");
-    return EXIT_FAILURE;
+    g_autoptr(GPtrArray) records = backend_export(backend, run, error);
+    if (!records)
+        return NULL;
+    GByteArray *archive = g_byte_array_new();
+    spool_file_append_signature(archive);
+    for (size_t i = 1; i <= records->len; i++)
+        spool_file_append_record(archive, records->pdata[i % records->len]);
+    return g_byte_array_free_to_bytes(archive);
+}
+
+static GBytes *export_bytes(const ExportFormat *format, const DestinationOptions *destination,
+                            const char *run, GError **error)
+{
+    g_autoptr(Backend) backend = backend_open(destination, error);
+    if (!backend)
+        return NULL;
+    if (!format->write)
+        return archive_write(backend, run, error);
+    g_autoptr(Arena) arena = arena_new();
+    const Profile *profile = profile_fetch(arena, backend, run, error);
+    if (profile && profile->caveat)
+        program_say("%s", profile->caveat);
+    return profile ? format->write(profile) : NULL;
+}
+
+/* A plain file is replaced whole or not at all; a link, pipe or device is written through. */
+static bool save(GBytes *contents, const char *path, GError **error)
+{
+    const ProtobufCBinaryData bytes = message_bytes_view(contents);
+    struct stat status;
+    if (path && (lstat(path, &status) != 0 || S_ISREG(status.st_mode)))
+        return g_file_set_contents(path, (char *)bytes.data, bytes.len, error);
+    FILE *file = path ? fopen(path, "we") : stdout;
+    const bool written = file && fwrite(bytes.data, 1, bytes.len, file) == bytes.len;
+    if (!file || (path ? fclose(file) : fflush(file)) != 0 || !written)
+        return error_set_errno(error, "cannot write %s", path ? path : "the result");
+    return true;
+}
+
+static bool export_run(char **operands, const char *format_name, const char *path,
+                       const DestinationOptions *destination, GError **error)
+{
+    const ExportFormat *format = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(export_formats); i++)
+        if (g_ascii_strcasecmp(export_formats[i].name, format_name) == 0)
+            format = &export_formats[i];
+    if (!format)
+        return error_set(error, ERROR_USAGE, "--format takes archive, pprof or folded, not '%s'",
+                         format_name);
+    if (g_strv_length(operands) != 1)
+        return error_set(error, ERROR_USAGE, "name one run. See 'perfctl export --help'.");
+    if (!path && !format->is_text && isatty(STDOUT_FILENO))
+        return error_set(error, ERROR_USAGE, "%s is not text; name a file with -o", format->name);
+    g_autoptr(GBytes) contents = export_bytes(format, destination, operands[0], error);
+    return contents && save(contents, path, error);
+}
+
+int export_command(char **words)
+{
+    g_set_prgname("perfctl export");
+    g_autofree char *format = NULL;
+    g_autofree char *path = NULL;
+    g_auto(DestinationOptions) destination = {0};
+    const GOptionEntry entries[] = {
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "archive (default), pprof or folded",
+         "FORMAT"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "Write here (default: standard output)",
+         "FILE"},
+        {NULL},
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new("RUN");
+    g_option_context_set_summary(
+        context, "Writes a run as an archive, which 'agent ingest' reads with nothing lost, or as\n"
+                 "stacks for pprof and flame graphs.");
+    g_option_context_set_description(
+        context, "Examples:\n"
+                 "  perfctl export base -o base.perfctl\n"
+                 "  perfctl export last --format pprof -o last.pb.gz && pprof -top last.pb.gz\n"
+                 "  perfctl export last --format folded | flamegraph.pl > last.svg\n");
+    g_option_context_add_main_entries(context, entries, NULL);
+    destination_add_options(&destination, context);
+    g_auto(GStrv) arguments = g_strdupv(words);
+    g_autoptr(GError) error = NULL;
+    if (!program_parse_options(context, &arguments, &error) ||
+        !export_run(arguments, format ? format : "archive", g_strcmp0(path, "-") ? path : NULL,
+                    &destination, &error))
+        return program_fail(error);
+    return EXIT_SUCCESS;
 }

@@ -1,0 +1,97 @@
+#include "cli/export/profile.h"
+
+#include <math.h>
+
+#include "proto/record.h"
+
+static bool read_records(Arena *arena, const GPtrArray *records, Profile *profile, GError **error)
+{
+    for (size_t i = 0; i < records->len; i++) {
+        const ProtobufCBinaryData bytes = message_bytes_view(records->pdata[i]);
+        g_autoptr(Arena) scratch = arena_new();
+        const Pb__Record *record = record_unpack(scratch, bytes.data, bytes.len, error);
+        if (!record)
+            return false;
+        if (record->kind != PB__KIND__KIND_RUN && record->kind != PB__KIND__KIND_STACKS)
+            continue;
+        void *body = record_body_open(arena, record->kind, record->body, error);
+        if (!body)
+            return false;
+        if (record->kind == PB__KIND__KIND_RUN)
+            profile->info = body;
+        else if (((Pb__Stacks *)body)->n_depths)
+            ARENA_APPEND(arena, profile, parts, body);
+    }
+    return true;
+}
+
+static char *row_text(Arena *arena, const Row *row, const char *key)
+{
+    return arena_text(arena, json_string_value(json_object_get(row, key)));
+}
+
+static void push_frame(Arena *arena, Pb__Stacks *stacks, const Row *row, char *function)
+{
+    Pb__Frame *frame = message_new(arena, &pb__frame__descriptor);
+    frame->function = function ? function : "[unknown]";
+    frame->module = row_text(arena, row, "module");
+    frame->file = row_text(arena, row, "file");
+    frame->line = json_integer_value(json_object_get(row, "line_first"));
+    ARENA_APPEND(arena, stacks, stack_frames, stacks->n_frames);
+    ARENA_APPEND(arena, stacks, frames, frame);
+}
+
+/* A function is a stack of one frame, and a loop is one of two: itself within its function. */
+static Pb__Stacks *stacks_of_rows(Arena *arena, const Table *table, bool are_loops)
+{
+    Pb__Stacks *stacks = message_new(arena, &pb__stacks__descriptor);
+    stacks->unit = "nanoseconds";
+    for (size_t i = 0; i < table_row_count(table); i++) {
+        const Row *row = table_row(table, i);
+        const double ns =
+            1e9 * json_number_value(json_object_get(row, are_loops ? "excl_wall_s" : "excl_s"));
+        if (!(ns >= 1 && ns < (double)G_MAXINT64))
+            continue;
+        if (are_loops)
+            push_frame(arena, stacks, row,
+                       arena_printf(arena, "loop %s", row_text(arena, row, "id")));
+        push_frame(arena, stacks, row, row_text(arena, row, "function"));
+        ARENA_APPEND(arena, stacks, depths, are_loops ? 2 : 1);
+        ARENA_APPEND(arena, stacks, weights, llround(ns));
+    }
+    return stacks;
+}
+
+static bool read_view(Arena *arena, Backend *backend, const char *run, bool loops, Profile *profile,
+                      GError **error)
+{
+    Pb__Query query = PB__QUERY__INIT;
+    query.view = loops ? "loops" : "functions";
+    ARENA_APPEND(arena, &query, arguments, arena_text(arena, run));
+    g_autoptr(Table) table = backend_query(backend, &query, error);
+    if (!table)
+        return false;
+    Pb__Stacks *stacks = stacks_of_rows(arena, table, loops);
+    if (stacks->n_depths)
+        ARENA_APPEND(arena, profile, parts, stacks);
+    profile->caveat = loops ? "the run holds only loops, so time outside them is missing"
+                            : "the run has no call stacks, so functions have no callers; "
+                              "'agent run --call-graph' records them";
+    return true;
+}
+
+Profile *profile_fetch(Arena *arena, Backend *backend, const char *run, GError **error)
+{
+    g_autoptr(GPtrArray) records = backend_export(backend, run, error);
+    Profile *profile = ARENA_NEW(arena, Profile, 1);
+    if (!records || !read_records(arena, records, profile, error))
+        return NULL;
+    const bool imported = profile->info && profile->info->imported_format;
+    if (profile->n_parts == 0 && !read_view(arena, backend, run, imported, profile, error))
+        return NULL;
+    if (profile->n_parts)
+        return profile;
+    g_set_error(error, PERFCTL_ERROR, ERROR_NOT_FOUND,
+                "'%s' has no times by function or loop; only --format archive can hold it", run);
+    return NULL;
+}

@@ -41,6 +41,16 @@ char *run_key_text(const RunKey *key)
     return g_string_free(text, false);
 }
 
+bool run_key_parse(const char *text, RunKey *key)
+{
+    if (strlen(text) != 2 * sizeof key->bytes || text[strspn(text, "0123456789abcdef")])
+        return false;
+    for (size_t i = 0; i < sizeof key->bytes; i++)
+        key->bytes[i] =
+            g_ascii_xdigit_value(text[2 * i]) * 16 + g_ascii_xdigit_value(text[2 * i + 1]);
+    return true;
+}
+
 GBytes *record_pack(const RunKey *run, Pb__Kind kind, GBytes *slot, uint64_t version,
                     const void *body)
 {

@@ -21,6 +21,9 @@ RunKey run_key_from(const void *identity, size_t size);
 /* The key in hexadecimal. The caller frees it. */
 char *run_key_text(const RunKey *key);
 
+/* Reads that text back. */
+bool run_key_parse(const char *text, RunKey *key);
+
 /* A packed record. `body` is the message that `kind` names; `slot` may be NULL for none. */
 GBytes *record_pack(const RunKey *run, Pb__Kind kind, GBytes *slot, uint64_t version,
                     const void *body);

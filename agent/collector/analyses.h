@@ -1,0 +1,26 @@
+/* analyses.h: has newly sampled code analysed while the job runs, and publishes what is found. */
+#pragma once
+
+#include "agent/collector/publisher.h"
+#include "agent/collector/tally.h"
+
+typedef struct Analyses Analyses;
+
+Analyses *analyses_new(Tally *tally, Publisher *publisher);
+
+/* Gives up on what is unanswered, with a note. */
+void analyses_free(Analyses *analyses);
+
+/* Asks about the spots that have not been asked about, a few modules at a time. */
+void analyses_ask(Analyses *analyses);
+
+/* Readable when answers have come, which analyses_collect then applies to the tally. */
+int analyses_descriptor(const Analyses *analyses);
+void analyses_collect(Analyses *analyses);
+
+/* Whether any question is open, or waits for its turn. */
+bool analyses_are_busy(const Analyses *analyses);
+
+/* Ends idle helpers, and closes the files that no process uses any more: on NFS, a file that we
+ * hold would keep the job from removing its folder. */
+void analyses_tidy(Analyses *analyses);

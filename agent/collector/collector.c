@@ -1,0 +1,216 @@
+#include "agent/collector/collector.h"
+
+#include <poll.h>
+
+#include "agent/collector/analyses.h"
+#include "agent/collector/node_watch.h"
+#include "agent/collector/snapshot.h"
+#include "agent/sampling/rings.h"
+#include "agent/topology/topology.h"
+#include "common/identity.h"
+
+enum {
+    /* Files are opened on seeing their mapping, so look often while programs are starting. */
+    STARTING_TICK_MS = 10,
+    STARTING_LASTS_US = 300000,
+    TICK_MS = 100,
+    FIRST_ASK_US = 250000,
+    ASK_EVERY_US = G_USEC_PER_SEC,
+    FIRST_PUBLISH_US = G_USEC_PER_SEC,
+    PUBLISH_EVERY_US = 2 * G_USEC_PER_SEC,
+    LAST_ANALYSES_WITHIN_US = 10 * G_USEC_PER_SEC,
+    LAST_DELIVERY_WITHIN_US = 3 * G_USEC_PER_SEC,
+};
+
+struct Collector {
+    char *node;
+    uint64_t sample_ns;
+    Rings *rings;
+    Tally *tally;
+    Publisher publisher;
+    Analyses *analyses;
+    NodeWatch *watch;
+    GThread *discovery; /* so that no rank waits for hwloc */
+    Arena *topology_arena;
+    uint64_t lost_by_wrappers;
+    gint64 starting_until_us;
+    gint64 next_ask_us;
+    gint64 next_publish_us;
+};
+
+static uint64_t now_ns(void)
+{
+    return g_get_monotonic_time() * 1000;
+}
+
+static void *topology_find(void *data)
+{
+    const Collector *collector = data;
+    return topology_discover(collector->topology_arena, collector->node, NULL);
+}
+
+Collector *collector_new(const Destination *destination, const RunKey *run,
+                         const Sampling *sampling)
+{
+    Collector *collector = g_new0(Collector, 1);
+    collector->node = identity_node();
+    collector->sample_ns = sampling_period_ns(sampling);
+    collector->rings = rings_new(sampling);
+    collector->tally = tally_new(sampling, now_ns());
+    publisher_init(&collector->publisher, destination, run);
+    collector->analyses = analyses_new(collector->tally, &collector->publisher);
+    collector->watch = node_watch_new("/");
+    collector->topology_arena = arena_new();
+    collector->discovery = g_thread_new("hwloc", topology_find, collector);
+    collector->next_ask_us = g_get_monotonic_time() + FIRST_ASK_US;
+    collector->next_publish_us = g_get_monotonic_time() + FIRST_PUBLISH_US;
+    return collector;
+}
+
+Rank *collector_admit(Collector *collector, const Pb__Hello *hello, GError **error)
+{
+    if (!rings_prepare(collector->rings, hello->cpus, hello->n_cpus, error))
+        return NULL;
+    if (collector->tally->ranks->len == 0)
+        publish_fact(&collector->publisher, PB__KIND__KIND_RUN, NULL, hello->run);
+    node_watch_allow(collector->watch, hello->cpus, hello->n_cpus);
+    collector->starting_until_us = g_get_monotonic_time() + STARTING_LASTS_US;
+    return tally_add_rank(collector->tally, hello->rank, now_ns());
+}
+
+int collector_ring(const Collector *collector, uint32_t cpu)
+{
+    return rings_descriptor(collector->rings, cpu);
+}
+
+void collector_dismiss(Collector *collector, Rank *rank, const Pb__Goodbye *goodbye)
+{
+    rank_end(rank, goodbye ? goodbye->rank : NULL, now_ns());
+    collector->lost_by_wrappers += goodbye ? goodbye->lost_samples : 0;
+    /* The launcher now kills the rest, and Slurm us with them. */
+    if (rank->used.cut_short || rank->used.exit_status)
+        collector_hurry(collector);
+}
+
+static void topology_publish(Collector *collector)
+{
+    const Pb__Topology *topology = g_thread_join(g_steal_pointer(&collector->discovery));
+    g_autoptr(GBytes) slot = record_slot_for_text(collector->node);
+    if (topology)
+        publish_fact(&collector->publisher, PB__KIND__KIND_TOPOLOGY, slot, topology);
+    else
+        publish_note(&collector->publisher, "hwloc could not read the topology of %s",
+                     collector->node);
+}
+
+static void stacks_publish(Collector *collector, Arena *arena)
+{
+    const Stacks *stacks = collector->tally->stacks;
+    publish_update(&collector->publisher, PB__KIND__KIND_STACKS,
+                   stacks_message(arena, stacks, collector->sample_ns));
+    g_autofree char *caveat = stacks_caveat(stacks);
+    publish_note_on(&collector->publisher, "stacks",
+                    caveat
+                        ? caveat
+                        : "stacks follow frame pointers: a function built without them hides its "
+                          "direct caller");
+}
+
+static void snapshot_publish(Collector *collector)
+{
+    Tally *tally = collector->tally;
+    uint64_t job_cpu_ns = 0;
+    for (size_t i = 0; i < tally->ranks->len; i++) {
+        Rank *rank = tally->ranks->pdata[i];
+        rank_poll(rank, "/proc", now_ns());
+        job_cpu_ns += rank->used.user_ns + rank->used.system_ns;
+    }
+    if (collector->discovery)
+        topology_publish(collector);
+    threads_fold(&tally->threads);
+    g_autoptr(Arena) arena = arena_new();
+    if (tally->stacks)
+        stacks_publish(collector, arena);
+    Pb__NodeProfile *profile =
+        snapshot_take(arena, tally, collector->node, collector->sample_ns, now_ns());
+    /* A ring that stays full never says what it lost, but its events know. */
+    profile->lost_samples = MAX(profile->lost_samples, collector->lost_by_wrappers);
+    profile->state = node_watch_report(collector->watch, arena, profile, job_cpu_ns);
+    publish_update(&collector->publisher, PB__KIND__KIND_NODE_PROFILE, profile);
+}
+
+static void delays_watch(Collector *collector)
+{
+    for (size_t i = 0; i < collector->tally->ranks->len; i++) {
+        Rank *rank = collector->tally->ranks->pdata[i];
+        if (!rank->delay_passed && now_ns() >= rank_sampled_from_ns(rank))
+            rank_poll(rank, "/proc", now_ns());
+    }
+}
+
+int collector_work(Collector *collector)
+{
+    const gint64 now_us = g_get_monotonic_time();
+    const uint64_t mappings_before = collector->tally->mappings_seen;
+    rings_read(collector->rings, tally_event, collector->tally);
+    if (collector->tally->mappings_seen != mappings_before)
+        collector->starting_until_us = now_us + STARTING_LASTS_US;
+    delays_watch(collector);
+    analyses_collect(collector->analyses);
+    if (now_us >= collector->next_ask_us) {
+        analyses_tidy(collector->analyses);
+        analyses_ask(collector->analyses);
+        collector->next_ask_us = now_us + ASK_EVERY_US;
+    }
+    if (now_us >= collector->next_publish_us && collector->tally->ranks->len > 0) {
+        snapshot_publish(collector);
+        outbox_sync(collector->publisher.outbox);
+        collector->next_publish_us = now_us + PUBLISH_EVERY_US;
+    }
+    return now_us < collector->starting_until_us ? STARTING_TICK_MS : TICK_MS;
+}
+
+int collector_descriptor(const Collector *collector)
+{
+    return analyses_descriptor(collector->analyses);
+}
+
+void collector_hurry(Collector *collector)
+{
+    collector->next_ask_us = collector->next_publish_us = 0;
+}
+
+/* If that takes long, or the job was killed, we may be next: so what is known goes out first. */
+static void analyses_await(Collector *collector)
+{
+    const gint64 deadline_us = g_get_monotonic_time() + LAST_ANALYSES_WITHIN_US;
+    for (analyses_ask(collector->analyses);
+         analyses_are_busy(collector->analyses) && g_get_monotonic_time() < deadline_us;
+         analyses_ask(collector->analyses)) {
+        if (g_get_monotonic_time() >= collector->next_publish_us) {
+            snapshot_publish(collector);
+            collector->next_publish_us = g_get_monotonic_time() + PUBLISH_EVERY_US;
+        }
+        poll(&(struct pollfd){collector_descriptor(collector), POLLIN}, 1, TICK_MS);
+        analyses_collect(collector->analyses);
+    }
+}
+
+void collector_finish(Collector *collector, GPtrArray *problems)
+{
+    rings_read(collector->rings, tally_event, collector->tally);
+    analyses_await(collector);
+    analyses_free(collector->analyses);
+    if (collector->tally->ranks->len > 0)
+        snapshot_publish(collector);
+    else
+        g_thread_join(collector->discovery);
+    publisher_finish(&collector->publisher, g_get_monotonic_time() + LAST_DELIVERY_WITHIN_US,
+                     problems);
+    rings_free(collector->rings);
+    tally_free(collector->tally);
+    node_watch_free(collector->watch);
+    arena_free(collector->topology_arena);
+    g_free(collector->node);
+    g_free(collector);
+}

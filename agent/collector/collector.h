@@ -1,0 +1,33 @@
+/* collector.h: one node's share of a run: its ranks' samples, counted, analysed and published.
+ * It knows nothing of sockets; door.h brings it the ranks. */
+#pragma once
+
+#include "agent/collector/tally.h"
+#include "proto/collector.pb-c.h"
+#include "proto/link/destination.h"
+#include "proto/record.h"
+
+typedef struct Collector Collector;
+
+/* `destination` must outlive it. */
+Collector *collector_new(const Destination *destination, const RunKey *run,
+                         const Sampling *sampling);
+
+/* Analyses what remains, publishes the last snapshot and delivers it, each within a bounded time,
+ * and frees the collector. `problems` gains what the user should be told. */
+void collector_finish(Collector *collector, GPtrArray *problems);
+
+/* Takes on a rank, with a ring for each of its CPUs. */
+Rank *collector_admit(Collector *collector, const Pb__Hello *hello, GError **error);
+int collector_ring(const Collector *collector, uint32_t cpu);
+
+/* `goodbye` is NULL if the wrapper vanished. */
+void collector_dismiss(Collector *collector, Rank *rank, const Pb__Goodbye *goodbye);
+
+/* Does what is due, and returns the milliseconds until more is. Call it sooner if
+ * collector_descriptor becomes readable. */
+int collector_work(Collector *collector);
+int collector_descriptor(const Collector *collector);
+
+/* Has the next collector_work publish, since the end may be near. */
+void collector_hurry(Collector *collector);

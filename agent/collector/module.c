@@ -1,0 +1,142 @@
+#include "agent/collector/module.h"
+
+#include "agent/collector/category.h"
+#include "proto/consistency.h"
+#include "proto/record.h"
+
+typedef struct {
+    uint64_t end;
+    Site *site;
+} Range;
+
+static int address_compare(const void *left, const void *right)
+{
+    return (left > right) - (left < right);
+}
+
+/* A file that cannot be opened still has the key that other nodes will give it, if it can. */
+static GBytes *stand_in_key(const MappedFile *mapped)
+{
+    if (mapped->build_id_size)
+        return g_bytes_new(mapped->build_id, mapped->build_id_size);
+    const RunKey hash = run_key_from(mapped->path, strlen(mapped->path));
+    return g_bytes_new(&hash, sizeof hash);
+}
+
+Module *module_new(const MappedFile *mapped)
+{
+    Module *module = g_new0(Module, 1);
+    const bool anonymous = g_str_has_prefix(mapped->path, "//");
+    module->path = g_utf8_make_valid(anonymous ? "[anonymous]" : mapped->path, -1);
+    if (g_str_has_suffix(module->path, " (deleted)"))
+        *strrchr(module->path, ' ') = '\0';
+    module->image = IMAGE_INIT;
+    module->unknown = (Site){.module = module, .category = category_of(module->path, NULL)};
+    module->spots = g_hash_table_new(g_int64_hash, g_int64_equal);
+    module->unasked = g_ptr_array_new();
+    module->stand_in_key = stand_in_key(mapped);
+    module->arena = arena_new();
+    module->functions = g_tree_new(address_compare);
+    module->loops = g_tree_new(address_compare);
+    return module;
+}
+
+void module_free(Module *module)
+{
+    image_clear(&module->image);
+    g_hash_table_unref(module->spots);
+    g_ptr_array_unref(module->unasked);
+    g_bytes_unref(module->stand_in_key);
+    g_tree_unref(module->functions);
+    g_tree_unref(module->loops);
+    arena_free(module->arena);
+    g_free(module->path);
+    g_free(module);
+}
+
+GBytes *module_key(Module *module)
+{
+    GBytes *key = image_key(&module->image);
+    return key ? key : module->stand_in_key;
+}
+
+static Site *range_find(GTree *ranges, uint64_t address)
+{
+    GTreeNode *after = g_tree_upper_bound(ranges, GSIZE_TO_POINTER(address));
+    GTreeNode *node = after ? g_tree_node_previous(after) : g_tree_node_last(ranges);
+    const Range *range = node ? g_tree_node_value(node) : NULL;
+    return range && address < range->end ? range->site : NULL;
+}
+
+static Site *site_find(Module *module, uint64_t address)
+{
+    Site *loop = range_find(module->loops, address);
+    return loop ? loop : range_find(module->functions, address);
+}
+
+Spot *module_spot(Module *module, uint64_t offset)
+{
+    /* All that lies in no segment shares one spot, so generated code costs no memory. */
+    uint64_t address = G_MAXUINT64;
+    const bool in_file = image_address(&module->image, offset, &address);
+    Spot *spot = g_hash_table_lookup(module->spots, &address);
+    if (spot)
+        return spot;
+    spot = ARENA_NEW(module->arena, Spot, 1);
+    *spot = (Spot){address, module, in_file ? site_find(module, address) : &module->unknown};
+    if (!spot->site && module->abandoned)
+        spot->site = &module->unknown;
+    if (!spot->site)
+        g_ptr_array_add(module->unasked, spot);
+    g_hash_table_insert(module->spots, &spot->address, spot);
+    return spot;
+}
+
+static void ranges_add(Module *module, GTree *tree, const uint64_t *bounds, size_t count,
+                       Site *site)
+{
+    for (size_t i = 0; i < count; i += 2)
+        if (bounds[i] < bounds[i + 1])
+            g_tree_insert(tree, GSIZE_TO_POINTER(bounds[i]),
+                          arena_copy(module->arena, &(Range){bounds[i + 1], site}, sizeof(Range)));
+}
+
+static size_t site_depth(const Site *site)
+{
+    size_t depth = 0;
+    for (; site; site = site->parent)
+        depth++;
+    return depth;
+}
+
+bool module_add_function(Module *module, const Pb__Function *function)
+{
+    const Site *known = range_find(module->functions, function->entry);
+    if (known && known->address == function->entry)
+        return false;
+    Site *whole = ARENA_NEW(module->arena, Site, 1);
+    *whole = (Site){module,
+                    category_of(module->path, function->symbol ? function->symbol : function->name),
+                    arena_text(module->arena, function->name), whole, function->entry};
+    ranges_add(module, module->functions, function->ranges, function->n_ranges, whole);
+    Site *loops = ARENA_NEW(module->arena, Site, function->n_loops);
+    for (size_t i = 0; i < function->n_loops; i++) {
+        const Pb__Loop *loop = function->loops[i];
+        Site *parent = loop->has_parent ? &loops[loop->parent] : NULL;
+        loops[i] = *whole;
+        loops[i].address = loop->header;
+        loops[i].is_loop = true;
+        loops[i].parent = site_depth(parent) < LOOP_MAX_DEPTH ? parent : parent->parent;
+        ranges_add(module, module->loops, loop->ranges, loop->n_ranges, &loops[i]);
+    }
+    return true;
+}
+
+void module_settle(Module *module, const GPtrArray *spots)
+{
+    for (size_t i = 0; i < spots->len; i++) {
+        Spot *spot = spots->pdata[i];
+        Site *site = site_find(module, spot->address);
+        spot->site = site ? site : &module->unknown;
+    }
+}

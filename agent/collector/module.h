@@ -1,0 +1,61 @@
+/* module.h: a program or library that the job mapped, and the places in it that time is counted to.
+ */
+#pragma once
+
+#include "agent/collector/image.h"
+#include "proto/analysis.pb-c.h"
+#include "proto/message.h"
+#include "proto/profile.pb-c.h"
+
+typedef struct Module Module;
+
+/* As profile.proto's. A site lives as long as its module. */
+typedef struct Site {
+    Module *module;
+    Pb__Category category;
+    const char *name;      /* the function's; NULL for the module's unknown part */
+    struct Site *function; /* the function's own site; NULL likewise */
+    uint64_t address;      /* a function's entry, or a loop's header */
+    bool is_loop;
+    struct Site *parent; /* the enclosing loop */
+} Site;
+
+/* An address that was sampled, or that a stack passed through. */
+typedef struct {
+    uint64_t address;
+    Module *module;
+    Site *site; /* NULL until analysis has answered for it */
+    uint64_t samples;
+} Spot;
+
+struct Module {
+    char *path;
+    Image image;
+    pid_t mapped_by; /* the latest process to map it, under whose root its debug files may be */
+    Site unknown;
+    GHashTable *spots;  /* address -> Spot */
+    GPtrArray *unasked; /* spots that analysis has yet to be asked about */
+    bool abandoned;     /* no more of it will be analysed */
+
+    /* module.c's own. */
+    GBytes *stand_in_key;
+    Arena *arena;
+    GTree *functions; /* first address -> range */
+    GTree *loops;
+};
+
+/* With its image still closed. */
+Module *module_new(const MappedFile *mapped);
+void module_free(Module *module);
+
+/* What stands for it in records. */
+GBytes *module_key(Module *module);
+
+/* The spot at that offset in the file, made if need be. */
+Spot *module_spot(Module *module, uint64_t offset);
+
+/* Learns a function and its loops. False if it was known already. */
+bool module_add_function(Module *module, const Pb__Function *function);
+
+/* Gives each of the spots its site, from what has been learnt. */
+void module_settle(Module *module, const GPtrArray *spots);

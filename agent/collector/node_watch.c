@@ -1,0 +1,134 @@
+#include "agent/collector/node_watch.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#include "agent/collector/counts.h"
+
+enum {
+    LEAST_TICKS = 50,     /* on each PU */
+    FREQUENCIES_READ = 4, /* at each look, since reading one can interrupt its CPU */
+};
+
+typedef struct {
+    uint64_t busy, stolen, all;
+} Ticks;
+
+struct NodeWatch {
+    char *root;
+    GArray *start; /* of Ticks, by CPU */
+    Counts *allowed;
+    double frequency_sum_mhz;
+    unsigned frequency_readings;
+};
+
+static GArray *ticks_read(const char *root)
+{
+    enum {
+        IDLE = 3,
+        WAITING = 4,
+        STEAL = 7,
+        MOST_CPUS = 8192
+    };
+    GArray *by_cpu = g_array_new(false, true, sizeof(Ticks));
+    g_autofree char *path = g_build_filename(root, "proc/stat", NULL);
+    g_autofree char *text = NULL;
+    g_file_get_contents(path, &text, NULL, NULL);
+    for (char *at = text; at && (at = strstr(at, "\ncpu"));) {
+        const uint64_t cpu = g_ascii_strtoull(at + strlen("\ncpu"), &at, 10);
+        if (cpu >= MOST_CPUS)
+            continue;
+        g_array_set_size(by_cpu, MAX(by_cpu->len, cpu + 1));
+        Ticks *ticks = &g_array_index(by_cpu, Ticks, cpu);
+        for (int field = 0; field <= STEAL; field++) {
+            const uint64_t value = g_ascii_strtoull(at, &at, 10);
+            ticks->all += value;
+            ticks->stolen += field == STEAL ? value : 0;
+            ticks->busy += field != STEAL && field != IDLE && field != WAITING ? value : 0;
+        }
+    }
+    return by_cpu;
+}
+
+NodeWatch *node_watch_new(const char *root)
+{
+    NodeWatch *watch = g_new(NodeWatch, 1);
+    *watch = (NodeWatch){g_strdup(root), ticks_read(root), counts_new()};
+    return watch;
+}
+
+void node_watch_free(NodeWatch *watch)
+{
+    if (!watch)
+        return;
+    g_array_unref(watch->start);
+    g_hash_table_unref(watch->allowed);
+    g_free(watch->root);
+    g_free(watch);
+}
+
+void node_watch_allow(NodeWatch *watch, const uint32_t *cpus, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        counts_add(watch->allowed, GUINT_TO_POINTER(cpus[i]), 1);
+}
+
+static void frequency_read(NodeWatch *watch, unsigned cpu)
+{
+    g_autofree char *path = g_strdup_printf(
+        "%s/sys/devices/system/cpu/cpu%u/cpufreq/scaling_cur_freq", watch->root, cpu);
+    g_autofree char *text = NULL;
+    const double khz =
+        g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtod(text, NULL) : 0;
+    watch->frequency_sum_mhz += khz / 1000;
+    watch->frequency_readings += khz > 0;
+}
+
+static void load_report(const NodeWatch *watch, const GList *used, uint64_t job_cpu_ns,
+                        Pb__NodeState *state)
+{
+    g_autoptr(GArray) now = ticks_read(watch->root);
+    double busy = 0, stolen = 0, all = 0;
+    for (const GList *item = used; item; item = item->next) {
+        const unsigned cpu = GPOINTER_TO_UINT(item->data);
+        if (cpu >= now->len || cpu >= watch->start->len)
+            return;
+        const Ticks *from = &g_array_index(watch->start, Ticks, cpu),
+                    *to = &g_array_index(now, Ticks, cpu);
+        if (to->all < from->all + LEAST_TICKS)
+            return;
+        busy += (double)to->busy - from->busy;
+        stolen += (double)to->stolen - from->stolen;
+        all += to->all - from->all;
+    }
+    if (!used)
+        return;
+    MESSAGE_SET(state, steal_pct, 100 * stolen / all);
+    MESSAGE_SET(state, other_load_pct,
+                100 * fmax(0, busy - job_cpu_ns / 1e9 * sysconf(_SC_CLK_TCK)) / all);
+}
+
+Pb__NodeState *node_watch_report(NodeWatch *watch, Arena *arena, const Pb__NodeProfile *profile,
+                                 uint64_t job_cpu_ns)
+{
+    g_autoptr(GHashTable) pus = counts_new();
+    for (size_t t = 0; t < profile->n_threads; t++)
+        for (size_t i = 0; i < profile->threads[t]->n_pus; i++)
+            counts_add(pus, GUINT_TO_POINTER(profile->threads[t]->pus[i]), 1);
+    g_autoptr(GList) used = g_hash_table_get_keys(pus);
+    bool running = false;
+    for (size_t i = 0; i < profile->n_ranks; i++)
+        running |= !profile->ranks[i]->has_exit_status && !profile->ranks[i]->cut_short;
+    /* After the job, a PU idles at another rate than it worked at. */
+    for (size_t i = 0; running && i < MIN(FREQUENCIES_READ, g_hash_table_size(pus)); i++)
+        frequency_read(watch, GPOINTER_TO_UINT(g_list_nth_data(used, i)));
+
+    Pb__NodeState *state = message_new(arena, &pb__node_state__descriptor);
+    g_autoptr(GList) allowed = g_hash_table_get_keys(watch->allowed);
+    for (const GList *item = allowed; item; item = item->next)
+        ARENA_APPEND(arena, state, allowed_pus, GPOINTER_TO_UINT(item->data));
+    if (watch->frequency_readings)
+        MESSAGE_SET(state, frequency_mhz, watch->frequency_sum_mhz / watch->frequency_readings);
+    load_report(watch, used, job_cpu_ns, state);
+    return state;
+}

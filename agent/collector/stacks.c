@@ -1,0 +1,153 @@
+#include "agent/collector/stacks.h"
+
+#include "agent/collector/counts.h"
+#include "common/text.h"
+
+enum {
+    MOST_STACKS = 100000,
+    NOTABLE_PCT = 2
+};
+
+struct Stacks {
+    GHashTable *counts;  /* the bytes of a list of spots -> samples */
+    Counts *first_spots; /* a function's site -> the spot that stands for all of it */
+    Counts *broken;      /* by Module: samples whose stack ends there, short of a thread's start */
+    uint64_t samples;
+    uint64_t cut; /* samples that came when there was no room for another stack */
+};
+
+static GHashTable *bytes_counts_new(void)
+{
+    return g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+}
+
+static void bytes_counts_add(GHashTable *counts, const void *data, size_t size, uint64_t amount)
+{
+    GBytes *key = g_bytes_new(data, size);
+    g_hash_table_insert(counts, key, GSIZE_TO_POINTER(counts_get(counts, key) + amount));
+}
+
+Stacks *stacks_new(void)
+{
+    Stacks *stacks = g_new(Stacks, 1);
+    *stacks = (Stacks){bytes_counts_new(), counts_new(), counts_new()};
+    return stacks;
+}
+
+void stacks_free(Stacks *stacks)
+{
+    if (!stacks)
+        return;
+    g_hash_table_unref(stacks->counts);
+    g_hash_table_unref(stacks->first_spots);
+    g_hash_table_unref(stacks->broken);
+    g_free(stacks);
+}
+
+static const Site *spot_function(const Spot *spot)
+{
+    return spot->site && spot->site->function ? spot->site->function : &spot->module->unknown;
+}
+
+/* Once its function is known, any spot will do for another, which keeps the stacks few. */
+static Spot *spot_representative(Stacks *stacks, Spot *spot)
+{
+    if (!spot->site)
+        return spot;
+    Spot *first = g_hash_table_lookup(stacks->first_spots, spot_function(spot));
+    if (!first)
+        g_hash_table_insert(stacks->first_spots, (void *)spot_function(spot), spot);
+    return first ? first : spot;
+}
+
+/* A whole stack starts in the C library or the OpenMP runtime, which call the program. */
+static bool is_whole(Spot *const *frames, size_t depth)
+{
+    const Site *outermost = spot_function(frames[depth - 1]);
+    return depth > 1 && (outermost->category == PB__CATEGORY__CATEGORY_SYSTEM ||
+                         outermost->category == PB__CATEGORY__CATEGORY_OPENMP ||
+                         (outermost->name && *outermost->name == '_'));
+}
+
+void stacks_count(Stacks *stacks, Spot *const *frames, size_t depth)
+{
+    Spot *key[STACK_MOST_FRAMES];
+    for (size_t i = 0; i < depth; i++)
+        key[i] = spot_representative(stacks, frames[i]);
+    stacks->samples++;
+    if (!is_whole(frames, depth))
+        counts_add(stacks->broken, frames[depth - 1]->module, 1);
+    g_autoptr(GBytes) whole = g_bytes_new_static(key, depth * sizeof *key);
+    const bool fits = g_hash_table_size(stacks->counts) < MOST_STACKS ||
+                      g_hash_table_contains(stacks->counts, whole);
+    stacks->cut += !fits;
+    bytes_counts_add(stacks->counts, key, (fits ? depth : 1) * sizeof *key, 1);
+}
+
+static uint32_t frame_index(Arena *arena, Pb__Stacks *message, Counts *numbers,
+                            const Site *function)
+{
+    if (!counts_get(numbers, function)) {
+        Pb__Frame *frame = message_new(arena, &pb__frame__descriptor);
+        frame->function = (char *)(function->name ? function->name : "[unknown]");
+        frame->module = function->module->path;
+        ARENA_APPEND(arena, message, frames, frame);
+        counts_add(numbers, function, message->n_frames);
+    }
+    return counts_get(numbers, function) - 1;
+}
+
+Pb__Stacks *stacks_message(Arena *arena, const Stacks *stacks, uint64_t sample_ns)
+{
+    Pb__Stacks *message = message_new(arena, &pb__stacks__descriptor);
+    message->unit = "nanoseconds";
+    MESSAGE_SET(message, samples, stacks->samples);
+    g_autoptr(GHashTable) numbers = counts_new();
+    g_autoptr(GHashTable) merged = bytes_counts_new();
+    GHashTableIter iterator;
+    void *key, *samples;
+    for (g_hash_table_iter_init(&iterator, stacks->counts);
+         g_hash_table_iter_next(&iterator, &key, &samples);) {
+        Spot *const *spots = g_bytes_get_data(key, NULL);
+        const size_t depth = g_bytes_get_size(key) / sizeof *spots;
+        uint32_t indexes[STACK_MOST_FRAMES];
+        for (size_t i = 0; i < depth; i++)
+            indexes[i] = frame_index(arena, message, numbers, spot_function(spots[i]));
+        bytes_counts_add(merged, indexes, depth * sizeof *indexes, GPOINTER_TO_SIZE(samples));
+    }
+    for (g_hash_table_iter_init(&iterator, merged);
+         g_hash_table_iter_next(&iterator, &key, &samples);) {
+        const uint32_t *indexes = g_bytes_get_data(key, NULL);
+        const size_t depth = g_bytes_get_size(key) / sizeof *indexes;
+        for (size_t i = 0; i < depth; i++)
+            ARENA_APPEND(arena, message, stack_frames, indexes[i]);
+        ARENA_APPEND(arena, message, depths, depth);
+        ARENA_APPEND(arena, message, weights, GPOINTER_TO_SIZE(samples) * sample_ns);
+    }
+    return message;
+}
+
+char *stacks_caveat(const Stacks *stacks)
+{
+    const Module *worst = NULL;
+    uint64_t broken = 0;
+    GHashTableIter iterator;
+    void *module, *samples;
+    for (g_hash_table_iter_init(&iterator, stacks->broken);
+         g_hash_table_iter_next(&iterator, &module, &samples);) {
+        broken += GPOINTER_TO_SIZE(samples);
+        if (GPOINTER_TO_SIZE(samples) > counts_get(stacks->broken, worst))
+            worst = module;
+    }
+    if (worst && 100 * broken >= NOTABLE_PCT * stacks->samples)
+        return g_strdup_printf(
+            "%.0f%% of a node's stacks break off for want of frame pointers, most "
+            "of them in %s, so inclusive times read low; build with "
+            "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer",
+            100.0 * broken / stacks->samples, text_base_name(worst->path));
+    if (stacks->cut)
+        return g_strdup_printf("past %d different stacks, %.1f%% of a node's samples lost their "
+                               "callers, so inclusive times read low",
+                               MOST_STACKS, 100.0 * stacks->cut / stacks->samples);
+    return NULL;
+}

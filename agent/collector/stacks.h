@@ -1,0 +1,23 @@
+/* stacks.h: --call-graph: samples by call stack. */
+#pragma once
+
+#include "agent/collector/module.h"
+#include "proto/import.pb-c.h"
+
+enum {
+    STACK_MOST_FRAMES = 128
+};
+
+typedef struct Stacks Stacks;
+
+Stacks *stacks_new(void);
+void stacks_free(Stacks *stacks);
+
+/* Counts one sample: its own spot, then its callers'. */
+void stacks_count(Stacks *stacks, Spot *const *frames, size_t depth);
+
+/* The stacks by function, in nanoseconds. */
+Pb__Stacks *stacks_message(Arena *arena, const Stacks *stacks, uint64_t sample_ns);
+
+/* A sentence on where stacks are incomplete, or NULL if they seem whole. The caller frees it. */
+char *stacks_caveat(const Stacks *stacks);

@@ -1,0 +1,56 @@
+/* main.c: agent: the choice of a command. It starts once for each rank, so only `run` is built in;
+ * the others, with their larger libraries, are programs under libexec. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "agent/run/run.h"
+#include "common/program.h"
+
+static const struct {
+    const char *name;
+    const char *summary;
+} helpers[] = {
+    {"analyze", "Show the loops of a binary, without running it"},
+    {"ingest", "Store other tools' profiles and benchmark results"},
+    {"flush", "Deliver what the spool still holds"},
+};
+
+static void help_print(FILE *out)
+{
+    (void)fputs("Usage: agent [run] [OPTION...] -- PROGRAM [ARGUMENT...]\n"
+                "       agent COMMAND [ARGUMENT...]\n\n"
+                "Profiles a program as it is, loop by loop. 'perfctl query' shows the result.\n\n"
+                "Commands:\n  run       Run and profile a program\n",
+                out);
+    for (size_t i = 0; i < G_N_ELEMENTS(helpers); i++)
+        (void)fprintf(out, "  %-10s%s\n", helpers[i].name, helpers[i].summary);
+    (void)fputs("\nExamples:\n"
+                "  agent -- ./app input\n"
+                "  srun agent --name base --label compiler=gcc -- ./app input\n"
+                "  perfctl query loops base\n\n"
+                "'agent COMMAND --help' tells more.\n",
+                out);
+}
+
+static int helper_execute(char **words)
+{
+    g_autofree char *relative = g_strconcat("libexec/perfctl/perfctl-", words[0], NULL);
+    g_autofree char *path = program_installed_path(relative);
+    words[0] = path;
+    execv(path, words);
+    program_say("cannot run %s: %s; the installation is incomplete", path, g_strerror(errno));
+    return EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    program_start("agent");
+    if (argc < 2 || program_is_help(argv[1])) {
+        help_print(argc < 2 ? stderr : stdout);
+        return argc < 2 ? EXIT_USAGE : EXIT_SUCCESS;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(helpers); i++)
+        if (g_str_equal(argv[1], helpers[i].name))
+            return helper_execute(argv + 1);
+    return run_command(g_str_equal(argv[1], "run") ? argv + 1 : argv);
+}

@@ -1,0 +1,161 @@
+#include "agent/sampling/events.h"
+
+#include <linux/perf_event.h>
+#include <math.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#include "common/descriptor.h"
+
+/* At the default rate. A round period would keep step with a program that is paced by the clock,
+ * and see one phase of it. Two clocks also leave gaps of every length between samples. */
+static const uint64_t clock_periods_ns[] = {2061803, 2187311};
+
+enum {
+    CLOCKS = G_N_ELEMENTS(clock_periods_ns),
+    FORMAT_LOST = 1U << 4, /* PERF_FORMAT_LOST, which older headers lack */
+};
+
+struct Events {
+    GArray *descriptors; /* CLOCKS for each CPU */
+};
+
+static uint64_t clock_period_ns(const Sampling *sampling, size_t clock)
+{
+    return clock_periods_ns[clock] * RATE_DEFAULT_HZ / sampling->rate_hz;
+}
+
+uint64_t sampling_period_ns(const Sampling *sampling)
+{
+    double per_ns = 0;
+    for (size_t clock = 0; clock < CLOCKS; clock++)
+        per_ns += 1.0 / clock_period_ns(sampling, clock);
+    return llround(1 / per_ns);
+}
+
+/* User space only, which needs no privilege. Events that share a ring must share a clock. */
+static struct perf_event_attr software_event(uint64_t config)
+{
+    return (struct perf_event_attr){
+        .size = sizeof(struct perf_event_attr),
+        .type = PERF_TYPE_SOFTWARE,
+        .config = config,
+        .disabled = true,
+        .exclude_kernel = true,
+        .exclude_hv = true,
+        .use_clockid = true,
+        .clockid = CLOCK_MONOTONIC,
+    };
+}
+
+static struct perf_event_attr clock_event(const Sampling *sampling, size_t clock)
+{
+    struct perf_event_attr event = software_event(PERF_COUNT_SW_TASK_CLOCK);
+    event.sample_period = clock_period_ns(sampling, clock);
+    event.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                        (sampling->call_graph ? PERF_SAMPLE_CALLCHAIN : 0);
+    event.read_format = FORMAT_LOST;
+    event.exclude_callchain_kernel = true;
+    event.inherit = event.enable_on_exec = event.sample_id_all = true;
+    if (clock == 0)
+        event.mmap = event.mmap2 = event.build_id = event.comm = event.comm_exec = event.task =
+            true;
+    return event;
+}
+
+/* Gives up, newest first, what an older kernel does not know. */
+static int event_open(struct perf_event_attr event, pid_t pid, uint32_t cpu)
+{
+    for (;;) {
+        const int descriptor =
+            syscall(SYS_perf_event_open, &event, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+        if (descriptor >= 0 || errno != EINVAL || (!event.read_format && !event.build_id))
+            return descriptor;
+        if (event.read_format)
+            event.read_format = 0;
+        else
+            event.build_id = false;
+    }
+}
+
+static void refusal_explain(int cause, GError **error)
+{
+    g_autofree char *setting = NULL;
+    g_file_get_contents("/proc/sys/kernel/perf_event_paranoid", &setting, NULL, NULL);
+    const bool forbidden = cause == EACCES || cause == EPERM;
+    if (forbidden && setting && g_ascii_strtoll(setting, NULL, 10) > 2)
+        (void)error_set(error, ERROR_FAILED,
+                        "kernel.perf_event_paranoid is %s and must be 2 or less",
+                        g_strchomp(setting));
+    else if (forbidden || cause == ENOSYS)
+        (void)error_set(error, ERROR_FAILED,
+                        "perf_event_open is forbidden (%s); a container's seccomp profile must "
+                        "allow it, and kernel.perf_event_paranoid be 2 or less",
+                        g_strerror(cause));
+    else if (cause == EMFILE)
+        (void)error_set(error, ERROR_FAILED,
+                        "the hard limit on open files (ulimit -Hn) must allow %d for each CPU",
+                        CLOCKS);
+    else
+        (void)error_set(error, ERROR_FAILED, "perf_event_open failed: %s", g_strerror(cause));
+}
+
+Events *events_open(const Sampling *sampling, pid_t pid, const uint32_t *cpus, size_t count,
+                    GError **error)
+{
+    g_autoptr(Events) events = g_new(Events, 1);
+    events->descriptors = g_array_new(false, false, sizeof(Descriptor));
+    g_array_set_clear_func(events->descriptors, (GDestroyNotify)descriptor_close);
+    for (size_t i = 0; i < count * CLOCKS; i++) {
+        const int descriptor = event_open(clock_event(sampling, i % CLOCKS), pid, cpus[i / CLOCKS]);
+        if (descriptor < 0) {
+            const int cause = errno;
+            g_clear_pointer(&events, events_close);
+            refusal_explain(cause, error);
+            return NULL;
+        }
+        g_array_append_val(events->descriptors, descriptor);
+    }
+    return g_steal_pointer(&events);
+}
+
+void events_close(Events *events)
+{
+    if (!events)
+        return;
+    g_array_unref(events->descriptors);
+    g_free(events);
+}
+
+bool events_redirect(Events *events, size_t index, int ring, GError **error)
+{
+    for (size_t clock = 0; clock < CLOCKS; clock++)
+        if (ioctl(g_array_index(events->descriptors, int, index *CLOCKS + clock),
+                  PERF_EVENT_IOC_SET_OUTPUT, ring) != 0)
+            return error_set_errno(error, "cannot share the node's sample buffers");
+    return true;
+}
+
+uint64_t events_lost(const Events *events)
+{
+    uint64_t lost = 0;
+    for (size_t i = 0; i < events->descriptors->len; i++) {
+        uint64_t values[2];
+        if (read(g_array_index(events->descriptors, int, i), values, sizeof values) ==
+            sizeof values)
+            lost += values[1];
+    }
+    return lost;
+}
+
+int events_open_ring_owner(uint32_t cpu, size_t wakeup_bytes, GError **error)
+{
+    struct perf_event_attr event = software_event(PERF_COUNT_SW_DUMMY);
+    event.watermark = true;
+    event.wakeup_watermark = wakeup_bytes;
+    const int descriptor = event_open(event, 0, cpu);
+    if (descriptor < 0)
+        refusal_explain(errno, error);
+    return descriptor;
+}

@@ -1,0 +1,245 @@
+#include "agent/sampling/rings.h"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+
+#include "common/descriptor.h"
+
+/* A user may lock 516 KiB for each CPU, over all their jobs on the node. */
+enum {
+    USUAL_RING_BYTES = 128 * 1024,
+    LARGE_RING_BYTES = 512 * 1024,
+    LEAST_RING_BYTES = 16 * 1024,
+    MOST_HELD_BYTES = 256 * 1024 * 1024, /* past this the kernel drops records, and counts them */
+};
+
+typedef struct {
+    uint32_t cpu;
+    Descriptor owner;
+    struct perf_event_mmap_page *control;
+    size_t mapped_bytes;
+} Ring;
+
+/* A record that has left its ring. */
+typedef struct {
+    uint64_t time_ns;
+    size_t offset;
+    uint32_t cpu;
+} Held;
+
+typedef struct {
+    GByteArray *bytes;
+    GArray *records; /* of Held */
+} Backlog;
+
+struct Rings {
+    Sampling sampling;
+    Descriptor filling; /* an epoll set of the rings, and of `stop` */
+    Descriptor stop;
+    GThread *guard;
+    GMutex lock; /* over all that follows */
+    GPtrArray *rings;
+    Backlog backlog;
+    uint64_t latest_ns;
+};
+
+static Backlog backlog_new(void)
+{
+    return (Backlog){g_byte_array_new(), g_array_new(false, false, sizeof(Held))};
+}
+
+static void backlog_clear(Backlog *backlog)
+{
+    g_byte_array_unref(backlog->bytes);
+    g_array_unref(backlog->records);
+}
+
+static const struct perf_event_header *backlog_record(const Backlog *backlog, size_t offset)
+{
+    return (const struct perf_event_header *)(backlog->bytes->data + offset);
+}
+
+static void ring_free(void *data)
+{
+    Ring *ring = data;
+    if (ring->control != MAP_FAILED)
+        munmap(ring->control, ring->mapped_bytes);
+    descriptor_close(&ring->owner);
+    g_free(ring);
+}
+
+static void ring_drain(Rings *rings, const Ring *ring)
+{
+    struct perf_event_mmap_page *control = ring->control;
+    const uint8_t *data = (const uint8_t *)control + control->data_offset;
+    const uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
+    const size_t size = head - control->data_tail, start = control->data_tail % control->data_size;
+    const size_t before_wrap = MIN(size, control->data_size - start);
+    Backlog *backlog = &rings->backlog;
+    size_t offset = backlog->bytes->len;
+    g_byte_array_append(backlog->bytes, data + start, before_wrap);
+    g_byte_array_append(backlog->bytes, data, size - before_wrap);
+    __atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
+
+    while (offset < backlog->bytes->len && backlog_record(backlog, offset)->size > 0) {
+        Event event;
+        if (event_decode(&rings->sampling, backlog_record(backlog, offset), ring->cpu, &event)) {
+            const Held held = {event.time_ns, offset, ring->cpu};
+            g_array_append_val(backlog->records, held);
+            rings->latest_ns = MAX(rings->latest_ns, event.time_ns);
+        }
+        offset += backlog_record(backlog, offset)->size;
+    }
+}
+
+/* Call with the lock held. */
+static void rings_drain(Rings *rings)
+{
+    for (size_t i = 0; i < rings->rings->len; i++)
+        ring_drain(rings, rings->rings->pdata[i]);
+}
+
+static void *guard_run(void *data)
+{
+    Rings *rings = data;
+    for (;;) {
+        struct epoll_event ready;
+        if (epoll_wait(rings->filling, &ready, 1, -1) != 1)
+            continue;
+        if (!ready.data.ptr)
+            return NULL;
+        g_mutex_lock(&rings->lock);
+        if (rings->backlog.bytes->len < MOST_HELD_BYTES)
+            rings_drain(rings);
+        g_mutex_unlock(&rings->lock);
+    }
+}
+
+Rings *rings_new(const Sampling *sampling)
+{
+    Rings *rings = g_new0(Rings, 1);
+    rings->sampling = *sampling;
+    rings->rings = g_ptr_array_new_with_free_func(ring_free);
+    rings->backlog = backlog_new();
+    rings->filling = epoll_create1(EPOLL_CLOEXEC);
+    rings->stop = eventfd(0, EFD_CLOEXEC);
+    epoll_ctl(rings->filling, EPOLL_CTL_ADD, rings->stop, &(struct epoll_event){EPOLLIN});
+    rings->guard = g_thread_new("rings", guard_run, rings);
+    return rings;
+}
+
+void rings_free(Rings *rings)
+{
+    if (!rings)
+        return;
+    eventfd_write(rings->stop, 1);
+    g_thread_join(rings->guard);
+    g_ptr_array_unref(rings->rings);
+    backlog_clear(&rings->backlog);
+    descriptor_close(&rings->filling);
+    descriptor_close(&rings->stop);
+    g_free(rings);
+}
+
+int rings_descriptor(const Rings *rings, uint32_t cpu)
+{
+    for (size_t i = 0; i < rings->rings->len; i++)
+        if (((const Ring *)rings->rings->pdata[i])->cpu == cpu)
+            return ((const Ring *)rings->rings->pdata[i])->owner;
+    return -1;
+}
+
+/* Fails with ERROR_INVALID if the ring is too large to lock. */
+static bool ring_add(GPtrArray *added, uint32_t cpu, size_t bytes, GError **error)
+{
+    Ring *ring = g_new(Ring, 1);
+    *ring = (Ring){cpu, events_open_ring_owner(cpu, bytes / 4, error), MAP_FAILED,
+                   bytes + getpagesize()};
+    g_ptr_array_add(added, ring);
+    if (ring->owner < 0)
+        return false;
+    ring->control =
+        mmap(NULL, ring->mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, ring->owner, 0);
+    return ring->control != MAP_FAILED ||
+           error_set(error, ERROR_INVALID,
+                     "there is no locked memory left for sample buffers; raise ulimit -l or "
+                     "kernel.perf_event_mlock_kb");
+}
+
+static bool rings_add(Rings *rings, const uint32_t *cpus, size_t count, size_t bytes,
+                      GError **error)
+{
+    g_autoptr(GPtrArray) added = g_ptr_array_new_with_free_func(ring_free);
+    for (size_t i = 0; i < count; i++)
+        if (rings_descriptor(rings, cpus[i]) < 0 && !ring_add(added, cpus[i], bytes, error))
+            return false;
+    for (size_t i = 0; i < added->len; i++)
+        epoll_ctl(rings->filling, EPOLL_CTL_ADD, ((Ring *)added->pdata[i])->owner,
+                  &(struct epoll_event){EPOLLIN | EPOLLET, {.ptr = added->pdata[i]}});
+    g_mutex_lock(&rings->lock);
+    g_ptr_array_extend_and_steal(rings->rings, g_steal_pointer(&added));
+    g_mutex_unlock(&rings->lock);
+    return true;
+}
+
+bool rings_prepare(Rings *rings, const uint32_t *cpus, size_t count, GError **error)
+{
+    const bool dense = rings->sampling.call_graph || rings->sampling.rate_hz > 2 * RATE_DEFAULT_HZ;
+    for (size_t bytes = dense ? LARGE_RING_BYTES : USUAL_RING_BYTES;; bytes /= 2) {
+        g_autoptr(GError) failure = NULL;
+        if (rings_add(rings, cpus, count, bytes, &failure))
+            return true;
+        if (failure->code != ERROR_INVALID ||
+            bytes <= MAX(LEAST_RING_BYTES, (size_t)getpagesize())) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return false;
+        }
+    }
+}
+
+static int held_compare(const void *left, const void *right)
+{
+    const Held *a = left, *b = right;
+    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+}
+
+/* Takes the backlog, leaving in it what is later than `*horizon_ns`.
+ *
+ * A sample can leave its ring before the mapping that it needs leaves another. But that mapping
+ * was written before the sample was taken, so a second pass finds it. */
+static Backlog backlog_take(Rings *rings, uint64_t *horizon_ns)
+{
+    g_mutex_lock(&rings->lock);
+    rings_drain(rings);
+    *horizon_ns = rings->latest_ns;
+    rings_drain(rings);
+    const Backlog taken = rings->backlog;
+    rings->backlog = backlog_new();
+    for (size_t i = 0; i < taken.records->len; i++) {
+        Held held = g_array_index(taken.records, Held, i);
+        if (held.time_ns <= *horizon_ns)
+            continue;
+        const struct perf_event_header *record = backlog_record(&taken, held.offset);
+        held.offset = rings->backlog.bytes->len;
+        g_byte_array_append(rings->backlog.bytes, (const uint8_t *)record, record->size);
+        g_array_append_val(rings->backlog.records, held);
+    }
+    g_mutex_unlock(&rings->lock);
+    return taken;
+}
+
+void rings_read(Rings *rings, EventHandler handle, void *data)
+{
+    uint64_t horizon_ns;
+    Backlog taken = backlog_take(rings, &horizon_ns);
+    g_array_sort(taken.records, held_compare);
+    for (size_t i = 0; i < taken.records->len; i++) {
+        const Held *held = &g_array_index(taken.records, Held, i);
+        Event event;
+        if (held->time_ns <= horizon_ns &&
+            event_decode(&rings->sampling, backlog_record(&taken, held->offset), held->cpu, &event))
+            handle(&event, data);
+    }
+    backlog_clear(&taken);
+}

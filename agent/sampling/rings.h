@@ -1,0 +1,23 @@
+/* rings.h: a ring for each CPU, shared by all of a node's ranks, read in order of time.
+ *
+ * A thread of its own empties a ring that is filling, so a caller that is held up loses nothing.
+ * One thread calls these functions. */
+#pragma once
+
+#include "agent/sampling/decode.h"
+
+typedef struct Rings Rings;
+
+Rings *rings_new(const Sampling *sampling);
+void rings_free(Rings *rings);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rings, rings_free)
+
+/* Maps rings for those of `cpus` that have none, smaller ones if locked memory is short. */
+bool rings_prepare(Rings *rings, const uint32_t *cpus, size_t count, GError **error);
+
+/* The descriptor of a prepared CPU's ring. The rings keep it. */
+int rings_descriptor(const Rings *rings, uint32_t cpu);
+
+/* Passes on everything that happened before this call, in order of time. */
+typedef void (*EventHandler)(const Event *event, void *data);
+void rings_read(Rings *rings, EventHandler handle, void *data);

@@ -1,0 +1,71 @@
+#include "agent/sampling/usage.h"
+
+#include <glib.h>
+#include <unistd.h>
+
+enum {
+    FIELD_STATE = 3,
+    FIELD_USER = 14,
+    FIELD_SYSTEM,
+    FIELD_CHILDREN_USER,
+    FIELD_CHILDREN_SYSTEM
+};
+
+char *usage_read_file(const char *proc, pid_t pid, const char *name, size_t *size)
+{
+    g_autofree char *path = g_strdup_printf("%s/%d/%s", proc, pid, name);
+    char *contents = NULL;
+    g_file_get_contents(path, &contents, size, NULL);
+    return g_steal_pointer(&contents);
+}
+
+/* The name in the second field may hold spaces and brackets, so count from its last bracket. */
+static bool stat_field(const char *stat, unsigned field, uint64_t *value)
+{
+    const char *at = stat ? strrchr(stat, ')') : NULL;
+    for (unsigned next = FIELD_STATE; at && next <= field; next++)
+        at = strchr(at + 1, ' ');
+    *value = at ? g_ascii_strtoull(at, NULL, 10) : 0;
+    return at != NULL;
+}
+
+bool usage_read_stat_field(const char *proc, pid_t pid, unsigned field, uint64_t *value)
+{
+    g_autofree char *stat = usage_read_file(proc, pid, "stat", NULL);
+    return stat_field(stat, field, value);
+}
+
+bool usage_read_times(const char *proc, pid_t pid, uint64_t *user_ns, uint64_t *system_ns)
+{
+    g_autofree char *stat = usage_read_file(proc, pid, "stat", NULL);
+    uint64_t user, system, children_user, children_system;
+    if (!stat_field(stat, FIELD_USER, &user) || !stat_field(stat, FIELD_SYSTEM, &system) ||
+        !stat_field(stat, FIELD_CHILDREN_USER, &children_user) ||
+        !stat_field(stat, FIELD_CHILDREN_SYSTEM, &children_system))
+        return false;
+    const uint64_t tick_ns = 1000000000 / sysconf(_SC_CLK_TCK);
+    *user_ns = (user + children_user) * tick_ns;
+    *system_ns = (system + children_system) * tick_ns;
+    return true;
+}
+
+static bool number_after(const char *text, const char *label, uint64_t *value)
+{
+    const char *at = text ? strstr(text, label) : NULL;
+    *value = at ? g_ascii_strtoull(at + strlen(label), NULL, 10) : 0;
+    return at != NULL;
+}
+
+bool usage_read_io(const char *proc, pid_t pid, uint64_t *read_bytes, uint64_t *written_bytes)
+{
+    g_autofree char *io = usage_read_file(proc, pid, "io", NULL);
+    return number_after(io, "rchar:", read_bytes) && number_after(io, "wchar:", written_bytes);
+}
+
+bool usage_read_peak_memory(const char *proc, pid_t pid, uint64_t *bytes)
+{
+    g_autofree char *status = usage_read_file(proc, pid, "status", NULL);
+    const bool known = number_after(status, "\nVmHWM:", bytes);
+    *bytes *= 1024;
+    return known;
+}

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "common/text.h"
+#include "model/loop_paths.h"
 #include "model/loop_table.h"
 #include "proto/record.h"
 
@@ -44,7 +45,7 @@ static const char *loop_level(const Pb__Function *function, size_t index)
 
 LoopRow *loop_row_from_analysis(Arena *arena, ProtobufCBinaryData module_key,
                                 const char *module_path, const Pb__Function *function, size_t index,
-                                G_GNUC_UNUSED const AddressSamples *samples)
+                                const AddressSamples *samples)
 {
     const Pb__Loop *loop = function->loops[index];
     LoopRow *row = loop_row_new(arena);
@@ -59,6 +60,8 @@ LoopRow *loop_row_from_analysis(Arena *arena, ProtobufCBinaryData module_key,
     row->n_regions = loop->n_regions;
     row->analysis = function;
     row->loop = loop;
+    row->path_weights = loop_path_weights(arena, loop, samples);
+    loop_paths_fill_metrics(function, loop, row->path_weights, row->metrics);
     return row;
 }
 

@@ -50,6 +50,7 @@ typedef struct {
     /* The analysis behind the row; NULL if it was imported. */
     const Pb__Function *analysis;
     const Pb__Loop *loop;
+    const double *path_weights; /* the share of iterations on each of its paths */
 } LoopRow;
 
 /* A module's samples by address, in rising order of address. */

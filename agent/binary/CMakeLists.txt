@@ -3,7 +3,8 @@ perfctl_require(LIBELF libelf)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
-perfctl_library(binary model PkgConfig::LIBDW PkgConfig::LIBELF ${ZYDIS_LIBRARY} ${IBERTY_LIBRARY})
+perfctl_library(binary model PkgConfig::LIBDW PkgConfig::LIBELF ${ZYDIS_LIBRARY} ${IBERTY_LIBRARY}
+                ${CMAKE_DL_LIBS})
 file(GLOB parts CONFIGURE_DEPENDS */*.c)
 target_sources(binary PRIVATE ${parts})
 perfctl_program(perfctl-analyze libexec/perfctl binary)

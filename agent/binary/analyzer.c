@@ -2,6 +2,7 @@
 
 #include "agent/binary/elf/debug_file.h"
 #include "agent/binary/function.h"
+#include "agent/binary/metrics/metrics.h"
 #include "agent/binary/source/producer.h"
 #include "proto/message.h"
 
@@ -10,20 +11,30 @@ struct Analyzer {
     DebugFile *debug_file;
     DebugInfo *debug_info;
     Extents *extents;
+    Cpu *cpu;
+    Costs *costs;
+    bool with_detail;
+    FunctionFilter *filter;
+    void *filter_context;
     Decoder *decoder;
+    GError *no_decoder; /* why there is none */
     Program *program;
 };
 
-Analyzer *analyzer_new(const Image *image, const char *debug_root, GError **error)
+Analyzer *analyzer_new(const Image *image, AnalyzerOptions options, GError **error)
 {
     g_autoptr(Analyzer) analyzer = g_new0(Analyzer, 1);
     analyzer->image = image;
-    analyzer->decoder = image_instruction_set(image)->decoder_new(0, error);
-    if (!analyzer->decoder)
+    const InstructionSet *set = image_instruction_set(image);
+    analyzer->with_detail = options.with_detail;
+    analyzer->cpu = cpu_choose(set, options.cpu, error);
+    if (!analyzer->cpu)
         return NULL;
+    analyzer->costs = costs_new(analyzer->cpu);
+    analyzer->decoder = set->decoder_new(analyzer->cpu->vector_bits, &analyzer->no_decoder);
     analyzer->debug_info = debug_info_open(image_elf(image));
     if (!analyzer->debug_info)
-        analyzer->debug_file = debug_file_find(image, debug_root);
+        analyzer->debug_file = debug_file_find(image, options.debug_root);
     Elf *debug = analyzer->debug_file ? analyzer->debug_file->elf : NULL;
     if (debug)
         analyzer->debug_info = debug_info_open(debug);
@@ -39,6 +50,9 @@ void analyzer_free(Analyzer *analyzer)
     program_free(analyzer->program);
     if (analyzer->decoder)
         image_instruction_set(analyzer->image)->decoder_free(analyzer->decoder);
+    g_clear_error(&analyzer->no_decoder);
+    costs_free(analyzer->costs);
+    cpu_free(analyzer->cpu);
     extents_free(analyzer->extents);
     debug_info_close(analyzer->debug_info);
     debug_file_close(analyzer->debug_file);
@@ -48,6 +62,12 @@ void analyzer_free(Analyzer *analyzer)
 const Extents *analyzer_extents(const Analyzer *analyzer)
 {
     return analyzer->extents;
+}
+
+void analyzer_set_filter(Analyzer *analyzer, FunctionFilter *filter, void *context)
+{
+    analyzer->filter = filter;
+    analyzer->filter_context = context;
 }
 
 static Pb__Module *describe_module(const Analyzer *analyzer, Arena *arena)
@@ -65,12 +85,18 @@ static Pb__Module *describe_module(const Analyzer *analyzer, Arena *arena)
     return module;
 }
 
-static Pb__Function *analyze_function(Analyzer *analyzer, Arena *arena, Parts parts)
+static Pb__Function *analyze_function(Analyzer *analyzer, Arena *arena, Metrics *metrics,
+                                      Parts parts)
 {
     g_autoptr(Arena) scratch = arena_new();
     const Structure structure =
         function_structure(scratch, analyzer->program, analyzer->debug_info, parts);
-    return function_describe(arena, &structure);
+    Pb__Function *function = function_describe(arena, &structure);
+    if (analyzer->no_decoder)
+        metrics_refuse(arena, function, analyzer->no_decoder->message);
+    else if (!analyzer->filter || analyzer->filter(function, analyzer->filter_context))
+        metrics_add_function(metrics, &structure, function);
+    return function;
 }
 
 Pb__AnalysisReply *analyzer_answer(Analyzer *analyzer, Arena *arena, const uint64_t *addresses,
@@ -78,6 +104,7 @@ Pb__AnalysisReply *analyzer_answer(Analyzer *analyzer, Arena *arena, const uint6
 {
     Pb__AnalysisReply *reply = message_new(arena, &pb__analysis_reply__descriptor);
     reply->module = describe_module(analyzer, arena);
+    g_autoptr(Metrics) metrics = metrics_new(arena, analyzer->costs, analyzer->with_detail);
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < count; i++) {
         const Extent *extent = extents_find(analyzer->extents, addresses[i]);
@@ -86,7 +113,9 @@ Pb__AnalysisReply *analyzer_answer(Analyzer *analyzer, Arena *arena, const uint6
         const Parts parts = program_parts(analyzer->program, extent);
         g_hash_table_add(done, (void *)parts.cold);
         if (g_hash_table_add(done, (void *)parts.hot))
-            ARENA_APPEND(arena, reply, functions, analyze_function(analyzer, arena, parts));
+            ARENA_APPEND(arena, reply, functions,
+                         analyze_function(analyzer, arena, metrics, parts));
     }
+    metrics_finish(metrics);
     return reply;
 }

@@ -12,11 +12,55 @@ enum {
     MOST_BODIES_OF_A_FUNCTION = 64
 };
 
+/* The compiler adds jumps, copies and spills under the line of whatever precedes them, or of a
+ * variable's declaration. */
+static bool has_telling_line(const Structure *structure, int index)
+{
+    const Instruction *instruction = &structure->instructions[index];
+    const Register stack = image_instruction_set(program_image(structure->program))->stack_pointer;
+    return instruction->flow.kind != FLOW_JUMP && instruction->work != WORK_COPY &&
+           !(instruction->work == WORK_TRANSFER && instruction->access.base == stack &&
+             instruction->access.index == REGISTER_NONE);
+}
+
+/* The instructions that tell where a loop, with those nested in it, came from. */
+static GArray *list_loop(const Structure *structure, int index)
+{
+    const Loop *loops = structure->nest->loops;
+    GArray *indexes = g_array_new(false, false, sizeof(int));
+    for (int nested = index; nested < loops[index].end; nested++)
+        for (size_t i = 0; i < loops[nested].n_blocks; i++) {
+            const Block *block = &structure->graph->blocks[loops[nested].blocks[i]];
+            for (int j = block->first; j < block->end; j++)
+                if (has_telling_line(structure, j))
+                    g_array_append_val(indexes, j);
+        }
+    if (indexes->len == 0) /* an endless loop that does nothing */
+        g_array_append_val(indexes, structure->graph->blocks[loops[index].header].first);
+    return indexes;
+}
+
+static InstructionList as_list(const GArray *indexes)
+{
+    return (InstructionList){(const int *)indexes->data, indexes->len};
+}
+
 Structure function_structure(Arena *arena, Program *program, DebugInfo *info, Parts parts)
 {
     Graph *graph = graph_build(arena, program, parts);
-    return (Structure){program, parts, graph, loop_nest_build(arena, graph),
-                       source_map_build(arena, info, graph, parts.hot->first)};
+    Structure structure = {program, parts, graph, loop_nest_build(arena, graph),
+                           source_map_build(arena, info, graph, parts.hot->first)};
+    if (structure.nest->n_loops == 0)
+        return structure;
+    structure.instructions = ARENA_NEW(arena, Instruction, graph->n_flows);
+    for (size_t i = 0; i < graph->n_flows; i++)
+        program_decode(program, graph->flows[i].address, &structure.instructions[i]);
+    structure.frames = ARENA_NEW(arena, int, structure.nest->n_loops);
+    for (size_t i = 0; i < structure.nest->n_loops && structure.source; i++) {
+        g_autoptr(GArray) indexes = list_loop(&structure, i);
+        structure.frames[i] = regions_common_frame(structure.source, as_list(indexes));
+    }
+    return structure;
 }
 
 static bool takes_address(const Program *program, const Extent *extent, uint64_t address)
@@ -66,28 +110,11 @@ static char *function_name(Arena *arena, const Structure *structure)
                             is_anonymous ? forking_symbol(structure->program, extent) : symbol);
 }
 
-/* Unconditional jumps are left out: the compiler adds them, under the line of whatever precedes. */
-static void list_block(const Graph *graph, int block, GArray *indexes)
-{
-    for (int i = graph->blocks[block].first; i < graph->blocks[block].end; i++)
-        if (graph->flows[i].kind != FLOW_JUMP)
-            g_array_append_val(indexes, i);
-}
-
-static InstructionList as_list(const GArray *indexes)
-{
-    return (InstructionList){(const int *)indexes->data, indexes->len};
-}
-
 static void describe_loop_source(Arena *arena, const Structure *structure, int index,
                                  const Pb__Function *function, Pb__Loop *message)
 {
-    const Loop *loops = structure->nest->loops;
-    g_autoptr(GArray) indexes = g_array_new(false, false, sizeof(int));
-    for (int nested = index; nested < loops[index].end; nested++)
-        for (size_t i = 0; i < loops[nested].n_blocks; i++)
-            list_block(structure->graph, loops[nested].blocks[i], indexes);
-    const int frame = regions_common_frame(structure->source, as_list(indexes));
+    g_autoptr(GArray) indexes = list_loop(structure, index);
+    const int frame = structure->frames[index];
     message->source = regions_span(arena, structure->source, as_list(indexes), frame);
     regions_list(arena, structure->source, as_list(indexes), message);
     char *name = frame > 0 ? source_map_name(arena, structure->source, frame) : NULL;
@@ -104,6 +131,8 @@ static Pb__Loop *describe_loop(Arena *arena, const Structure *structure, int ind
     message->header = graph_block_first(graph, loop->header);
     if (loop->parent >= 0)
         MESSAGE_SET(message, parent, loop->parent);
+    if (loop->is_irreducible)
+        MESSAGE_SET(message, is_irreducible, true);
     for (size_t i = 0; i < loop->n_blocks; i++) {
         const uint64_t first = graph_block_first(graph, loop->blocks[i]);
         if (i > 0 && message->ranges[message->n_ranges - 1] == first)
@@ -121,8 +150,8 @@ static void describe_source(Arena *arena, const Structure *structure, Pb__Functi
 {
     SourceMap *map = structure->source;
     g_autoptr(GArray) indexes = g_array_new(false, false, sizeof(int));
-    for (size_t i = 0; i < structure->graph->n_blocks; i++)
-        list_block(structure->graph, i, indexes);
+    for (int i = 0; i < (int)structure->graph->n_flows; i++)
+        g_array_append_val(indexes, i);
     function->source = regions_span(arena, map, as_list(indexes), 0);
     const Producer producer = producer_parse(arena, die_text(&map->scope.unit, DW_AT_producer));
     function->compiler = producer.compiler;

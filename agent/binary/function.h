@@ -10,7 +10,9 @@ typedef struct {
     Parts parts;
     Graph *graph;
     LoopNest *nest;
-    SourceMap *source; /* NULL without DWARF */
+    SourceMap *source;         /* NULL without DWARF */
+    Instruction *instructions; /* parallel to the graph's flows; NULL if there are no loops */
+    int *frames;               /* by loop, the deepest inline frame that holds it */
 } Structure;
 
 Structure function_structure(Arena *arena, Program *program, DebugInfo *info, Parts parts);

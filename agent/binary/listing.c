@@ -1,14 +1,42 @@
 #include "agent/binary/listing.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <unistd.h>
 
 #include "agent/binary/analyzer.h"
+#include "common/table/output.h"
+#include "model/loop_paths.h"
 #include "model/loop_table.h"
 
 enum {
-    FUNCTIONS_PER_BATCH = 4096
+    FUNCTIONS_PER_BATCH = 2048
 };
+
+static const Column code_columns[] = {
+    {"part", "Part", NULL, COLUMN_TEXT, SHOWN_IF_ROOM, 0,
+     "main, peel or remainder, where the compiler made several copies of a loop"},
+    {"bottleneck", "Bottleneck", NULL, COLUMN_TEXT, SHOWN_IF_ROOM, 0,
+     "what limits the modelled cycles"},
+    {"traits", "Traits", NULL, COLUMN_TEXT, SHOWN_IF_WIDE, 0,
+     "what stands in the way of speed, such as reduction, division or long_stride"},
+    {"paths", "Paths", NULL, COLUMN_INTEGER, SHOWN_ON_REQUEST, 0,
+     "the ways round the loop that its figures are the mean of"},
+    {"source_iterations", "Source iterations", NULL, COLUMN_REAL, SHOWN_ON_REQUEST, 1,
+     "vector lanes times unrolling"},
+    {"flops", "Operations", NULL, COLUMN_REAL, SHOWN_ON_REQUEST, 1,
+     "floating-point operations each time round"},
+    {"bytes", "Bytes", NULL, COLUMN_REAL, SHOWN_ON_REQUEST, 1,
+     "bytes loaded and stored each time round"},
+    {"cpu", "CPU", NULL, COLUMN_TEXT, SHOWN_ON_REQUEST, 0,
+     "the CPU that the cycles are modelled for"},
+};
+
+void listing_describe(GString *help)
+{
+    loop_table_describe(help);
+    output_describe_columns(code_columns, G_N_ELEMENTS(code_columns), help);
+}
 
 typedef struct {
     Table *table;
@@ -26,17 +54,53 @@ static bool is_wanted(const Listing *listing, const char *name)
     return g_str_equal(name, listing->wanted) || g_str_has_suffix(name, qualified);
 }
 
+static bool is_wanted_whole(const Listing *listing, const Pb__Function *function)
+{
+    return is_wanted(listing, function->name) || is_wanted(listing, function->symbol);
+}
+
+static bool has_wanted_loop(const Pb__Function *function, void *listing)
+{
+    for (size_t i = 0; i < function->n_loops; i++)
+        if (is_wanted(listing, function->loops[i]->function))
+            return true;
+    return is_wanted_whole(listing, function);
+}
+
+static void add_loop(Table *table, Arena *arena, const LoopRow *loop)
+{
+    Row *row = table_add_row(table);
+    loop_table_fill_row(row, loop);
+    const LoopWork work = loop_paths_work(loop->loop, loop->path_weights);
+    const Pb__Cpu *cpu = loop->analysis->cpu;
+    const bool is_modelled = work.cycles && !isnan(loop->metrics[METRIC_CYCLES]);
+    row_set_text(row, "part", loop_part_name(loop->loop));
+    row_set_text(row, "bottleneck",
+                 is_modelled ? loop_bottleneck_name(work.cycles->bottleneck) : NULL);
+    row_set_text(row, "traits", loop_traits_text(arena, work.traits));
+    if (loop->loop->n_paths > 0)
+        row_set_integer(row, "paths", loop->loop->n_paths);
+    row_set_real(row, "source_iterations", work.source_iterations);
+    row_set_real(row, "flops", work.flops);
+    row_set_real(row, "bytes", work.bytes);
+    row_set_text(row, "cpu", cpu ? cpu->name : NULL);
+    if (cpu && cpu->note)
+        table_add_note(table, "%s", cpu->note);
+    for (size_t i = 0; i < loop->loop->n_caveats; i++)
+        table_add_note(table, "%s", loop->loop->caveats[i]);
+}
+
 static void add_function(Listing *listing, Arena *arena, const Pb__Function *function)
 {
-    const bool whole = is_wanted(listing, function->name) || is_wanted(listing, function->symbol);
+    const bool whole = is_wanted_whole(listing, function);
     listing->found |= whole;
     for (size_t i = 0; i < function->n_loops; i++) {
         if (!whole && !is_wanted(listing, function->loops[i]->function))
             continue;
         listing->found = true;
-        loop_table_fill_row(table_add_row(listing->table),
-                            loop_row_from_analysis(arena, message_bytes_view(listing->key),
-                                                   listing->path, function, i, NULL));
+        add_loop(listing->table, arena,
+                 loop_row_from_analysis(arena, message_bytes_view(listing->key), listing->path,
+                                        function, i, NULL));
     }
 }
 
@@ -60,15 +124,19 @@ static void add_batch(Listing *listing, Analyzer *analyzer, size_t first, size_t
                        listing->path);
 }
 
-static Table *list_file(int descriptor, const char *path, const char *function, GError **error)
+static Table *list_file(int descriptor, const char *path, const char *function, const char *cpu,
+                        GError **error)
 {
     g_autoptr(Image) image = image_open(descriptor, path, error);
-    g_autoptr(Analyzer) analyzer = image ? analyzer_new(image, NULL, error) : NULL;
+    g_autoptr(Analyzer) analyzer =
+        image ? analyzer_new(image, (AnalyzerOptions){.cpu = cpu}, error) : NULL;
     if (!analyzer)
         return NULL;
     g_autoptr(Table) table = loop_table_new();
     g_autoptr(GBytes) key = image_key(image);
     Listing listing = {table, path, function, key};
+    table_add_columns(table, code_columns, G_N_ELEMENTS(code_columns));
+    analyzer_set_filter(analyzer, has_wanted_loop, &listing);
     const size_t count = extents_count(analyzer_extents(analyzer));
     for (size_t first = 0; first < count; first += FUNCTIONS_PER_BATCH)
         add_batch(&listing, analyzer, first, MIN(count, first + FUNCTIONS_PER_BATCH));
@@ -83,14 +151,14 @@ static Table *list_file(int descriptor, const char *path, const char *function, 
     return g_steal_pointer(&table);
 }
 
-Table *listing_build(const char *path, const char *function, GError **error)
+Table *listing_build(const char *path, const char *function, const char *cpu, GError **error)
 {
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0) {
         error_describe_errno(error, "cannot open %s", path);
         return NULL;
     }
-    Table *table = list_file(descriptor, path, function, error);
+    Table *table = list_file(descriptor, path, function, cpu, error);
     close(descriptor);
     return table;
 }

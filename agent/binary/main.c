@@ -5,7 +5,6 @@
 #include "agent/binary/serve.h"
 #include "common/program.h"
 #include "common/table/output.h"
-#include "model/loop_table.h"
 
 enum {
     SERVED_BINARY_DESCRIPTOR = 3
@@ -13,21 +12,26 @@ enum {
 
 static void describe(GOptionContext *context)
 {
-    g_autoptr(GString) help = g_string_new("Examples:\n"
-                                           "  agent analyze ./app\n"
-                                           "  agent analyze ./app --function smooth --format json\n"
-                                           "\nColumns:\n");
-    loop_table_describe(help);
+    g_autoptr(GString) help = g_string_new(
+        "Examples:\n"
+        "  agent analyze ./app\n"
+        "  agent analyze ./app --function smooth --format json\n"
+        "  agent analyze ./app --cpu skylake-avx512 --sort speedup_full_vec\n"
+        "  agent analyze libsolver.so --cpu a64fx --columns location,vec_ratio_pct,traits\n"
+        "\nColumns:\n");
+    listing_describe(help);
     g_option_context_set_summary(context, "Lists the loops of a binary, without running it.");
     g_option_context_set_description(context, help->str);
 }
 
 static bool run(char ***arguments, GError **error)
 {
-    g_autofree char *function = NULL, *served = NULL;
+    g_autofree char *function = NULL, *cpu = NULL, *served = NULL;
     g_auto(Output) output = {0};
     const GOptionEntry entries[] = {
         {"function", 0, 0, G_OPTION_ARG_FILENAME, &function, "Only this function's loops", "NAME"},
+        {"cpu", 0, 0, G_OPTION_ARG_FILENAME, &cpu, "Judge for this CPU, by LLVM's name for it",
+         "MODEL"},
         {"serve", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &served, NULL, NULL},
         {NULL},
     };
@@ -42,7 +46,7 @@ static bool run(char ***arguments, GError **error)
     if (g_strv_length(*arguments) != 1)
         return error_set(error, ERROR_USAGE,
                          "name one program or library, as in 'agent analyze ./app'");
-    g_autoptr(Table) table = listing_build((*arguments)[0], function, error);
+    g_autoptr(Table) table = listing_build((*arguments)[0], function, cpu, error);
     return table && output_print(&output, table, error);
 }
 

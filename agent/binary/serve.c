@@ -24,7 +24,8 @@ bool serve_requests(int socket, int descriptor, const char *path, GError **error
             return closed->code == ERROR_NOT_FOUND ||
                    error_set(error, closed->code, "%s", closed->message);
         if (!analyzer && !unusable)
-            analyzer = analyzer_new(image, request->debug_root, &unusable);
+            analyzer = analyzer_new(
+                image, (AnalyzerOptions){request->debug_root, .with_detail = true}, &unusable);
         const Pb__AnalysisReply *reply =
             analyzer ? analyzer_answer(analyzer, arena, request->addresses, request->n_addresses)
                      : refusal(arena, unusable);

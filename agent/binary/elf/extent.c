@@ -6,6 +6,7 @@
 
 struct Extents {
     GArray *all;
+    GArray *arrays; /* Symbol */
     GHashTable *bindings;
     bool have_symbols;
 };
@@ -91,10 +92,14 @@ static void name_stubs(Extents *extents, const Image *image)
 
 static GArray *best_symbols(Extents *extents, const Image *image, Elf *debug)
 {
-    GArray *symbols = symbols_read(image_elf(image), SHT_SYMTAB);
-    if (!symbols && debug)
-        symbols = symbols_read(debug, SHT_SYMTAB);
+    Elf *elf = image_elf(image);
+    GArray *symbols = symbols_read(elf, SHT_SYMTAB);
+    if (!symbols && debug) {
+        elf = debug;
+        symbols = symbols_read(elf, SHT_SYMTAB);
+    }
     extents->have_symbols = symbols != NULL;
+    extents->arrays = symbols_read_variables(elf, symbols ? SHT_SYMTAB : SHT_DYNSYM);
     if (!symbols)
         symbols = symbols_read(image_elf(image), SHT_DYNSYM);
     return symbols ? symbols : g_array_new(false, false, sizeof(Symbol));
@@ -127,6 +132,7 @@ void extents_free(Extents *extents)
     if (!extents)
         return;
     g_array_unref(extents->all);
+    g_array_unref(extents->arrays);
     g_hash_table_unref(extents->bindings);
     g_free(extents);
 }
@@ -158,4 +164,20 @@ Binding extents_binding(const Extents *extents, uint64_t slot)
         return binding ? *binding : (Binding){0};
     const Extent *resolver = find(extents->all, binding->address);
     return (Binding){.name = resolver ? resolver->symbol : NULL};
+}
+
+static int compare_array_address(const void *key, const void *item)
+{
+    const uint64_t address = *(const uint64_t *)key;
+    const Symbol *array = item;
+    return address < array->first ? -1 : address - array->first >= array->size;
+}
+
+uint64_t extents_array_at(const Extents *extents, uint64_t address)
+{
+    const GArray *arrays = extents->arrays;
+    const Symbol *array = arrays->len ? bsearch(&address, arrays->data, arrays->len, sizeof(Symbol),
+                                                compare_array_address)
+                                      : NULL;
+    return array ? array->first : 0;
 }

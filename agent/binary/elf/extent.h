@@ -25,6 +25,9 @@ const Extent *extents_find(const Extents *extents, uint64_t address);
 /* Whether the names come from a full symbol table, not just the exported ones. */
 bool extents_have_symbols(const Extents *extents);
 
+/* The start of the large static variable that holds `address`, or 0. */
+uint64_t extents_array_at(const Extents *extents, uint64_t address);
+
 /* The function that the loader binds the pointer at `slot` to. */
 typedef struct {
     const char *name; /* NULL if unknown */

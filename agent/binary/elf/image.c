@@ -11,7 +11,8 @@ struct Image {
     GArray *segments; /* GElf_Phdr */
 };
 
-static const InstructionSet *const instruction_sets[] = {&instruction_set_x86_64};
+static const InstructionSet *const instruction_sets[] = {&instruction_set_x86_64,
+                                                         &instruction_set_aarch64};
 
 static bool is_within(const Image *image, uint64_t offset, uint64_t size)
 {

@@ -103,3 +103,19 @@ GArray *symbols_read(Elf *elf, GElf_Word type)
     drop_aliases(symbols);
     return symbols;
 }
+
+GArray *symbols_read_variables(Elf *elf, GElf_Word type)
+{
+    GElf_Shdr header;
+    Elf_Data *data = elf_getdata(section_of_type(elf, type, &header), NULL);
+    GArray *symbols = g_array_new(false, false, sizeof(Symbol));
+    GElf_Sym entry;
+    for (int i = 0; gelf_getsym(data, i, &entry); i++) {
+        const Symbol symbol = {.first = entry.st_value, .size = entry.st_size, .name = ""};
+        if (GELF_ST_TYPE(entry.st_info) == STT_OBJECT && symbol.size >= SMALLEST_ARRAY_BYTES)
+            g_array_append_val(symbols, symbol);
+    }
+    g_array_sort(symbols, compare_symbols);
+    drop_aliases(symbols);
+    return symbols;
+}

@@ -15,3 +15,10 @@ typedef struct {
 /* The Symbols of the table of `type`, by address, with the best of each set of aliases. NULL if
  * there is no such table. Names point into `elf`. */
 GArray *symbols_read(Elf *elf, GElf_Word type);
+
+enum {
+    SMALLEST_ARRAY_BYTES = 256
+};
+
+/* The same for its variables of at least that size, without names. Never NULL. */
+GArray *symbols_read_variables(Elf *elf, GElf_Word type);

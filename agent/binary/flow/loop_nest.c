@@ -43,7 +43,7 @@ static void meet_seen(Node *nodes, int block, int successor)
     tag_header(nodes, block, header);
 }
 
-static void walk_from(const Graph *graph, Node *nodes, int *path, int root)
+static void walk_from(const Graph *graph, Node *nodes, int *path, int root, int **order)
 {
     int depth = 0;
     path[depth++] = root;
@@ -54,6 +54,7 @@ static void walk_from(const Graph *graph, Node *nodes, int *path, int root)
         Node *node = &nodes[block];
         if (node->next_successor == graph->blocks[block].n_successors) {
             node->position = 0;
+            *--*order = block;
             if (--depth > 0)
                 tag_header(nodes, path[depth - 1], node->header);
             continue;
@@ -111,12 +112,14 @@ LoopNest *loop_nest_build(Arena *arena, const Graph *graph)
     g_autofree int *path = g_new(int, graph->n_blocks);
     for (size_t i = 0; i < graph->n_blocks; i++)
         nodes[i] = (Node){.header = -1, .first_child = -1, .next_sibling = -1};
-    walk_from(graph, nodes, path, graph->entry);
+    nest->order = ARENA_NEW(arena, int, graph->n_blocks);
+    int *order = nest->order + graph->n_blocks;
+    walk_from(graph, nodes, path, graph->entry, &order);
     /* An exception handler that resumes inside a loop does not make that loop irreducible. */
     g_autofree Node *from_entry = g_memdup2(nodes, graph->n_blocks * sizeof(Node));
     for (size_t i = 0; i < graph->n_blocks; i++)
         if (!nodes[i].is_seen)
-            walk_from(graph, nodes, path, i);
+            walk_from(graph, nodes, path, i, &order);
     for (size_t i = 0; i < graph->n_blocks; i++)
         if (from_entry[i].is_seen)
             nodes[i].is_irreducible = from_entry[i].is_irreducible;

@@ -16,6 +16,7 @@ typedef struct {
     Loop *loops;
     size_t n_loops;
     int *loop_of; /* each block's innermost loop, or -1 */
+    int *order;   /* the blocks in reverse postorder: only edges to headers go backwards */
 } LoopNest;
 
 /* Natural loops, with those that share a header as one. A region with several entries is a loop

@@ -70,6 +70,14 @@ bool program_decode(const Program *program, uint64_t address, Instruction *instr
     return false;
 }
 
+char *program_format(const Program *program, Arena *arena, uint64_t address, Syntax syntax)
+{
+    const Code code = image_read(program->image, address, UINT64_MAX);
+    return program->decoder && code.size > 0
+               ? program->set->format(program->decoder, arena, code, syntax)
+               : NULL;
+}
+
 static bool holds(const Extent *extent, uint64_t address)
 {
     return address >= extent->first && address < extent->end;

@@ -26,6 +26,9 @@ void program_sweep(const Program *program, const Extent *extent, GArray *flows);
 
 bool program_decode(const Program *program, uint64_t address, Instruction *instruction);
 
+/* The instruction as text, or NULL. */
+char *program_format(const Program *program, Arena *arena, uint64_t address, Syntax syntax);
+
 /* The symbol of what `call` calls, or NULL. */
 const char *program_callee(const Program *program, const Flow *call);
 

@@ -72,7 +72,8 @@ typedef struct {
     bool is_gather; /* or a scatter: the base or the index is a vector */
     Register base, index;
     uint8_t scale;
-    uint16_t bytes, element_bytes;
+    uint16_t bytes;
+    uint16_t element_bytes; /* 0 where the instruction moves a vector of anything */
     int64_t displacement;
     /* What the instruction adds to the base afterwards. */
     int64_t bump;
@@ -83,16 +84,18 @@ typedef enum {
     EFFECT_OPAQUE,  /* what it writes depends somehow on all that it reads */
     EFFECT_LINEAR,  /* sources[0] * factors[0] + sources[1] * factors[1] + constant */
     EFFECT_PRODUCT, /* sources[0] * sources[1] * factors[0] + addend */
+    EFFECT_SHIFT,   /* sources[0] >> constant */
     EFFECT_COMPARE, /* sets the flags by sources[0] against `constant` */
 } EffectKind;
 
 /* An instruction's result, where that is arithmetic that addresses are made of. */
 typedef struct {
     EffectKind kind;
-    Register destination, sources[2], addend;
+    Register destination, sources[2];
+    Register addend; /* also of a floating-point multiply and add */
+    Register second; /* of a pair that is loaded or stored */
     int64_t factors[2], constant;
     bool extends_sign;
-    bool is_narrow; /* the result has 32 bits or fewer */
 } Effect;
 
 typedef enum {
@@ -126,10 +129,12 @@ typedef struct {
     Effect effect;
     Work work;
     Unit unit;
+    uint64_t form; /* equal for instructions that cost the same; 0 if the cost is not fixed */
     uint16_t element_bits;
     uint16_t bits; /* of all the elements that it works on */
     bool is_packed;
     bool is_masked;  /* only the elements that a mask selects take part */
+    bool is_extreme; /* a minimum or a maximum */
     bool is_bitwise; /* packed in form only: it also serves scalars, as xorpd does */
     bool is_idiom;   /* its result does not depend on its sources, as with xor eax, eax */
 } Instruction;
@@ -142,7 +147,8 @@ static inline Instruction instruction_blank(Flow flow)
         .access = {.base = REGISTER_NONE, .index = REGISTER_NONE, .bump_register = REGISTER_NONE},
         .effect = {.destination = REGISTER_NONE,
                    .sources = {REGISTER_NONE, REGISTER_NONE},
-                   .addend = REGISTER_NONE},
+                   .addend = REGISTER_NONE,
+                   .second = REGISTER_NONE},
     };
 }
 
@@ -154,6 +160,12 @@ static inline bool instruction_touches_memory(const Instruction *instruction)
 static inline RegisterSet instruction_address_registers(const Instruction *instruction)
 {
     return register_bit(instruction->access.base) | register_bit(instruction->access.index);
+}
+
+/* Folds a feature of an instruction into its form (FNV-1a). */
+static inline uint64_t form_with(uint64_t form, uint64_t feature)
+{
+    return ((form ? form : 0xcbf29ce484222325) ^ feature) * 0x100000001b3;
 }
 
 static inline void effect_set_linear(Effect *effect, Register first, int64_t first_factor,

@@ -182,8 +182,11 @@ static bool is_written_by_user(Dwarf_Die *function)
     const char *name = die_text(function, DW_AT_name);
     if (!name || name_is_anonymous_body(name) || strstr(name, "._omp_fn."))
         return false;
-    return !g_str_equal(name, "main") || !dwarf_hasattr(function, DW_AT_calling_convention) ||
-           dwarf_hasattr(function, DW_AT_main_subprogram);
+    Dwarf_Die unit;
+    const char *producer =
+        dwarf_diecu(function, &unit, NULL, NULL) ? die_text(&unit, DW_AT_producer) : NULL;
+    return !g_str_equal(name, "main") || dwarf_hasattr(function, DW_AT_main_subprogram) ||
+           !producer || !g_str_has_prefix(producer, "GNU Fortran");
 }
 
 bool debug_info_function_before(DebugInfo *info, const DebugScope *scope, const char *file,

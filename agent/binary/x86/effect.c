@@ -44,8 +44,7 @@ static bool is_idiom(const X86Instruction *x86)
     if (last->type != ZYDIS_OPERAND_TYPE_REGISTER || before->type != last->type ||
         before->reg.value != last->reg.value)
         return false;
-    const char *name = ZydisMnemonicGetString(x86->head.mnemonic);
-    name += name[0] == 'v';
+    const char *name = x86_stem(x86);
     for (size_t i = 0; i < G_N_ELEMENTS(stems); i++)
         if (g_str_has_prefix(name, stems[i]))
             return x86->head.mnemonic == ZYDIS_MNEMONIC_SUB || !g_str_has_prefix(name, "sub");
@@ -56,8 +55,10 @@ static void read_move(const X86Instruction *x86, Effect *effect)
 {
     const size_t count = x86->head.operand_count_visible;
     const bool merges = x86->head.avx.mask.mode == ZYDIS_MASK_MODE_MERGING;
-    if (!merges)
-        set_sum(effect, REGISTER_NONE, &x86->operands[MAX(count, 2) - 1], 1);
+    const ZydisDecodedOperand *source = &x86->operands[MAX(count, 2) - 1];
+    const bool truncates = source->type == ZYDIS_OPERAND_TYPE_REGISTER && source->size < 32;
+    if (!merges && !truncates)
+        set_sum(effect, REGISTER_NONE, source, 1);
 }
 
 static void read_arithmetic(const X86Instruction *x86, const Access *access, Effect *effect)
@@ -90,8 +91,15 @@ static void read_arithmetic(const X86Instruction *x86, const Access *access, Eff
                           x86->head.mnemonic == ZYDIS_MNEMONIC_NOT ? -1 : 0);
         break;
     case ZYDIS_MNEMONIC_SHL:
-        if (is_constant(second) && second->imm.value.u < 32)
+        if (is_constant(second) && second->imm.value.u <= 32)
             effect_set_linear(effect, first, 1LL << second->imm.value.u, REGISTER_NONE, 0, 0);
+        break;
+    case ZYDIS_MNEMONIC_SAR:
+    case ZYDIS_MNEMONIC_SHR:
+        if (is_constant(second) && second->imm.value.u <= 32) {
+            set_sum(effect, first, second, 1);
+            effect->kind = EFFECT_SHIFT;
+        }
         break;
     case ZYDIS_MNEMONIC_IMUL:
         set_product(x86, effect);
@@ -107,13 +115,31 @@ static void read_arithmetic(const X86Instruction *x86, const Access *access, Eff
     }
 }
 
+/* A vector of indexes is followed as one value. */
+static void read_vector(const X86Instruction *x86, Effect *effect)
+{
+    const size_t count = x86->head.operand_count_visible;
+    if (count < 2 || x86->head.avx.mask.mode == ZYDIS_MASK_MODE_MERGING)
+        return;
+    const char *name = x86_stem(x86);
+    const ZydisDecodedOperand *last = &x86->operands[count - 1];
+    const Register first = place_of(last - 1);
+    if (g_str_has_prefix(name, "movdq") || g_str_has_prefix(name, "movap")) {
+        read_move(x86, effect);
+    } else if (g_str_equal(name, "paddd") || g_str_equal(name, "paddq")) {
+        set_sum(effect, first, last, 1);
+    } else if (g_str_equal(name, "pmulld") || g_str_equal(name, "pmullq")) {
+        set_sum(effect, first, last, 1);
+        effect->kind = EFFECT_PRODUCT;
+    }
+}
+
 void x86_read_effect(const X86Instruction *x86, Instruction *instruction)
 {
     Effect *effect = &instruction->effect;
     if (x86->head.operand_count == 0)
         return;
     effect->destination = place_of(&x86->operands[0]);
-    effect->is_narrow = x86->operands[0].size <= 32;
     if (is_idiom(x86)) {
         instruction->is_idiom = true;
         instruction->reads = 0;
@@ -136,6 +162,9 @@ void x86_read_effect(const X86Instruction *x86, Instruction *instruction)
         read_move(x86, effect);
         break;
     default:
-        read_arithmetic(x86, &instruction->access, effect);
+        if (register_is_vector(effect->destination))
+            read_vector(x86, effect);
+        else
+            read_arithmetic(x86, &instruction->access, effect);
     }
 }

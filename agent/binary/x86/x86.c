@@ -98,13 +98,28 @@ static bool decode(Decoder *decoder, Code code, Instruction *instruction)
         return true;
     x86_read_operands(&x86, instruction);
     x86_read_effect(&x86, instruction);
+    x86_read_work(&x86, instruction);
     return true;
 }
+
+static char *format(Decoder *decoder, Arena *arena, Code code, Syntax syntax)
+{
+    X86Instruction x86;
+    return decode_full(decoder, code, &x86) ? x86_format(arena, &x86, code.address, syntax) : NULL;
+}
+
+/* PERF_REG_X86_AX and so on, which only an x86 machine's headers define. */
+static const uint8_t sample_registers[] = {0, 2, 3, 1, 7, 6, 4, 5, 16, 17, 18, 19, 20, 21, 22, 23};
 
 const InstructionSet instruction_set_x86_64 = {
     .name = "x86-64",
     .elf_machine = EM_X86_64,
+    .llvm_triple = "x86_64-linux-gnu",
+    .llvm_preamble = ".intel_syntax noprefix\n",
+    .fuses_branches = true,
+    .general_registers = G_N_ELEMENTS(sample_registers),
     .stack_pointer = X86_RSP,
+    .sample_registers = sample_registers,
     /* All but rbx, rsp, rbp and r12 to r15. */
     .call_clobbers = (((RegisterSet)1 << REGISTER_COUNT) - 1) & ~(RegisterSet)0xf038,
     .read_flow = read_flow,
@@ -112,4 +127,6 @@ const InstructionSet instruction_set_x86_64 = {
     .decoder_new = decoder_new,
     .decoder_free = decoder_free,
     .decode = decode,
+    .format = format,
+    .probe = x86_probe,
 };

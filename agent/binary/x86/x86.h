@@ -20,3 +20,10 @@ Register x86_register(ZydisRegister reg);
 /* Each fills its part of `instruction`, in this order. */
 void x86_read_operands(const X86Instruction *x86, Instruction *instruction);
 void x86_read_effect(const X86Instruction *x86, Instruction *instruction);
+void x86_read_work(const X86Instruction *x86, Instruction *instruction);
+
+/* The mnemonic without the "v" of its AVX form. */
+const char *x86_stem(const X86Instruction *x86);
+
+char *x86_format(Arena *arena, const X86Instruction *x86, uint64_t address, Syntax syntax);
+char *x86_probe(Arena *arena, Probe probe, unsigned bits);

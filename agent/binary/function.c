@@ -13,11 +13,14 @@ enum {
 };
 
 /* The compiler adds jumps, copies and spills under the line of whatever precedes them, or of a
- * variable's declaration. */
-static bool has_telling_line(const Structure *structure, int index)
+ * variable's declaration. So it does the arithmetic that sets a nested loop up. */
+static bool has_telling_line(const Structure *structure, int index, bool holds_loops)
 {
     const Instruction *instruction = &structure->instructions[index];
     const Register stack = image_instruction_set(program_image(structure->program))->stack_pointer;
+    if (holds_loops && instruction->unit == UNIT_GENERAL && instruction->work >= WORK_ADD &&
+        instruction->work != WORK_COMPARE && !instruction_touches_memory(instruction))
+        return false;
     return instruction->flow.kind != FLOW_JUMP && instruction->work != WORK_COPY &&
            !(instruction->work == WORK_TRANSFER && instruction->access.base == stack &&
              instruction->access.index == REGISTER_NONE);
@@ -32,7 +35,7 @@ static GArray *list_loop(const Structure *structure, int index)
         for (size_t i = 0; i < loops[nested].n_blocks; i++) {
             const Block *block = &structure->graph->blocks[loops[nested].blocks[i]];
             for (int j = block->first; j < block->end; j++)
-                if (has_telling_line(structure, j))
+                if (has_telling_line(structure, j, loops[nested].end > nested + 1))
                     g_array_append_val(indexes, j);
         }
     if (indexes->len == 0) /* an endless loop that does nothing */

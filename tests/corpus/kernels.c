@@ -144,7 +144,7 @@ KERNEL(double, dot)
     return s;
 }
 
-/* expect: strides=2/0/0/0 flops=2 traits=reduction packing=whole */
+/* expect: strides=2/0/0/0 flops=2 traits=reduction packing=whole sums_lanes */
 KERNEL(double, dot_simd)
 {
 #pragma omp simd reduction(+ : s)

@@ -11,6 +11,7 @@ element    bits, if not 64
 nested     it lies in another loop
 versioned  a further copy may assume that a run-time stride is 1
 jammed     two iterations of the outer loop may be fused, which adds a stream
+sums_lanes the compiler may add a loop of its own, to sum a vector's lanes
 """
 
 import json
@@ -102,8 +103,16 @@ def packing_faults(row, expected, target):
         yield f"vectors of {bits} bits"
 
 
+def is_compilers_own(row, expected):
+    """A loop that sums lanes, or a copy of an outer loop for when the inner one is empty."""
+    if "sums_lanes" in expected:
+        return row["bytes"] == 8
+    return "nested" in expected and row["bytes"] == 0
+
+
 def kernel_faults(rows, expected, target, vectorized_lines):
-    inner = [row for row in rows if row["level"] in ("single", "innermost")]
+    inner = [row for row in rows
+             if row["level"] in ("single", "innermost") and not is_compilers_own(row, expected)]
     if not inner or ("nested" in expected) != any(row["level"] == "innermost" for row in inner):
         yield f"levels {[row['level'] for row in rows]}"
     for row in inner:

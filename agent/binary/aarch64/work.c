@@ -51,6 +51,9 @@ static void read_shape(const Statement *statement, Instruction *instruction)
     const Operand *shape = vector ? vector : &statement->operands[0];
     instruction->bits = shape->bits;
     instruction->element_bits = shape->element_bits ? MIN(shape->element_bits, 64) : 64;
+    instruction->source_element_bits = statement->operands[1].kind == OPERAND_NEON
+                                           ? statement->operands[1].element_bits
+                                           : instruction->element_bits;
     instruction->is_packed = vector && shape->bits > instruction->element_bits;
     if (!vector)
         instruction->unit = shape->kind == OPERAND_PREDICATE ? UNIT_MASK : UNIT_GENERAL;

@@ -95,6 +95,31 @@ static void infer_shapes(Body *body)
     }
 }
 
+static void repack(Step *transfer, const Instruction *neighbour, unsigned element_bits)
+{
+    if (transfer->instruction->work == WORK_TRANSFER && !transfer->is_packed &&
+        neighbour->is_packed && neighbour->work >= WORK_ADD && neighbour->work <= WORK_CONVERT &&
+        element_bits >= 8 && element_bits < transfer->bits) {
+        transfer->is_packed = true;
+        transfer->element_bytes = element_bits / 8;
+    }
+}
+
+/* A load or store of 64 bits is a short vector if packed arithmetic takes it as one. */
+static void find_short_vectors(Body *body)
+{
+    for (size_t i = 0; i < body->count; i++)
+        for (size_t j = 0; j < body->steps[i].n_links; j++) {
+            const Link *link = &body->steps[i].links[j];
+            Step *user = &body->steps[i], *source = &body->steps[link->from];
+            if (!register_is_vector(link->reg) || link->is_address)
+                continue;
+            repack(source, user->instruction, user->instruction->source_element_bits);
+            if (source->instruction->work != WORK_CONVERT)
+                repack(user, source->instruction, source->instruction->element_bits);
+        }
+}
+
 Body *body_new(Arena *arena, const InstructionSet *set, Sequence sequence)
 {
     Body *body = ARENA_NEW(arena, Body, 1);
@@ -114,5 +139,6 @@ Body *body_new(Arena *arena, const InstructionSet *set, Sequence sequence)
     }
     link_registers(arena, set, body);
     infer_shapes(body);
+    find_short_vectors(body);
     return body;
 }

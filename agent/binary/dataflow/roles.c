@@ -130,23 +130,37 @@ static void classify_chain(const Chain *chain)
         body->has_recurrence |= !counts;
 }
 
+/* Some instructions read a register only to keep its other lanes, which nothing needs. */
+static bool may_only_merge(const Instruction *instruction)
+{
+    const RegisterSet reads = instruction->reads;
+    return instruction->access.is_gather || instruction->work == WORK_SHUFFLE ||
+           (instruction->work == WORK_CONVERT &&
+            ((reads & (reads - 1)) || instruction->access.loads));
+}
+
+/* A counter has many readers, and only its own update is worth following. */
+static bool is_worth_following(const Body *body, size_t position, Link link)
+{
+    if (!link.is_carried || (size_t)link.from < position)
+        return false;
+    const Step *source = &body->steps[link.from];
+    if (link.is_address)
+        return source->instruction->work != WORK_ADD || source->n_links != 1 ||
+               !source->links[0].is_carried;
+    return !may_only_merge(body->steps[position].instruction);
+}
+
 static void classify_chains(Body *body)
 {
     g_autofree uint8_t *marks = g_malloc(body->count + 1);
     size_t chains = 0;
     for (size_t i = 0; i < body->count; i++)
-        for (size_t j = 0; j < body->steps[i].n_links && chains < MOST_CHAINS; j++) {
-            const Link link = body->steps[i].links[j];
-            const bool merges = body->steps[i].instruction->access.is_gather && !link.is_address;
-            /* A counter has many readers, and only its own update is worth following. */
-            const bool only_reads =
-                link.is_address && body->steps[link.from].instruction->work == WORK_ADD &&
-                body->steps[link.from].n_links == 1 && body->steps[link.from].links[0].is_carried;
-            if (link.is_carried && (size_t)link.from >= i && !merges && !only_reads) {
-                classify_chain(&(Chain){body, i, link, marks});
+        for (size_t j = 0; j < body->steps[i].n_links && chains < MOST_CHAINS; j++)
+            if (is_worth_following(body, i, body->steps[i].links[j])) {
+                classify_chain(&(Chain){body, i, body->steps[i].links[j], marks});
                 chains++;
             }
-        }
 }
 
 static bool joins_slice(const Step *source, Role role)

@@ -61,14 +61,13 @@ static Stream describe_access(Grouping *grouping, size_t position, Motion motion
 {
     Trace *trace = grouping->trace;
     const Value *address = trace->addresses[position];
+    const Value *base = value_closed(trace->values, trace_steady_part(trace, address));
     if (motion.kind == MOTION_UNKNOWN)
-        return (Stream){PB__STREAM__STRIDE__UNKNOWN, .key = address};
+        return (Stream){PB__STREAM__STRIDE__UNKNOWN, .key = base->count ? base : address};
     if (motion.kind == MOTION_INDIRECT)
-        return (Stream){PB__STREAM__STRIDE__INDIRECT,
-                        .key = value_closed(trace->values, trace_direct_part(trace, address)),
+        return (Stream){PB__STREAM__STRIDE__INDIRECT, .key = base,
                         .origin = grouping->stream_of[motion.origin]};
-    grouping->closed[position] = value_closed(trace->values, address);
-    /* A vector of fixed addresses is as still as one. */
+    grouping->closed[position] = base;
     return (Stream){motion_is_still(motion) ? PB__STREAM__STRIDE__ZERO : PB__STREAM__STRIDE__FIXED,
                     .key = grouping->closed[position], .step = motion.step,
                     .is_stack = value_is_stack_slot(trace->values, address)};

@@ -142,12 +142,12 @@ Motion trace_motion(Trace *trace, const Value *value)
     return value_motion(trace, value, 0);
 }
 
-const Value *trace_direct_part(Trace *trace, const Value *value)
+const Value *trace_steady_part(Trace *trace, const Value *value)
 {
     const Value *rest = value;
     for (size_t i = 0; i < value->count; i++) {
         const Term term = value->terms[i];
-        if (unknown_motion(trace, term.unknown, 0).kind == MOTION_INDIRECT)
+        if (unknown_motion(trace, term.unknown, 0).kind != MOTION_STEADY)
             rest = value_add(trace->values, rest, values_unknown(trace->values, term.unknown)->self,
                              (int64_t) - (uint64_t)term.factor);
     }

@@ -39,8 +39,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
 
 Motion trace_motion(Trace *trace, const Value *value);
 
-/* `value` without its terms that are indirect. */
-const Value *trace_direct_part(Trace *trace, const Value *value);
+/* `value` without its terms that do not move steadily: the base of an irregular access. */
+const Value *trace_steady_part(Trace *trace, const Value *value);
 
 static inline bool motion_is_still(Motion motion)
 {

@@ -131,7 +131,8 @@ typedef struct {
     Unit unit;
     uint64_t form; /* equal for instructions that cost the same; 0 if the cost is not fixed */
     uint16_t element_bits;
-    uint16_t bits; /* of all the elements that it works on */
+    uint16_t source_element_bits; /* narrower where it widens its vector operand */
+    uint16_t bits;                /* of all the elements that it works on */
     bool is_packed;
     bool is_masked;  /* only the elements that a mask selects take part */
     bool is_extreme; /* a minimum or a maximum */

@@ -20,6 +20,10 @@ static char *for_llvm(Arena *arena, const X86Instruction *x86, const char *text)
         g_string_replace(line, (char[]){' ', 's', 't', digit, 0},
                          (char[]){' ', 's', 't', '(', digit, ')', 0}, 0);
     g_string_replace(line, "notrack ", "", 1);
+    if (!llvm_takes_size(x86)) {
+        g_string_replace(line, " qword ptr", "", 1);
+        g_string_replace(line, " dword ptr", "", 1);
+    }
     return arena_text(arena, line->str);
 }
 

@@ -93,6 +93,7 @@ static void read_shape(const X86Instruction *x86, Instruction *instruction)
             continue;
         count = MIN(count, MAX(operand->element_count, 1U));
         instruction->element_bits = MAX(instruction->element_bits, operand->element_size);
+        instruction->source_element_bits = operand->element_size;
         if (is_float(operand))
             instruction->unit = UNIT_FLOAT;
     }

@@ -1,0 +1,3 @@
+perfctl_unit_tests(binary)
+# It analyses a loop of its own, which must be the same in every type of build.
+target_compile_options(agent_binary_test_serve PRIVATE -O1)

@@ -77,8 +77,9 @@ static char header_separator(const char *line)
 
 static bool is_complaint(const char *line)
 {
+    const bool has_status = strstr(line, "HIPBLAS_STATUS_") || strstr(line, "rocblas_status_");
     return (strstr(line, "** On entry to ") && strstr(line, "illegal value")) ||
-           strstr(line, "HIPBLAS_STATUS_") || strstr(line, "rocblas_status_");
+           (has_status && strcasestr(line, "error"));
 }
 
 static bool marks(const char *line)
@@ -112,9 +113,15 @@ static LineUse read_header(BlasState *state, Import *import, const char *line, c
     state->header = arena_text(import->arena, line);
     state->separator = separator;
     state->n_columns = 0;
+    /* Parameters stand together, so what comes after them and the rates is no parameter. */
+    bool had_parameter = false, past_parameters = false;
     for (size_t i = 0; i < cells_extent(titles); i++) {
         const char *title = cells_at(titles, i);
-        const BlasColumn column = {title_role(title), column_key(import->arena, title)};
+        BlasColumn column = {title_role(title), column_key(import->arena, title)};
+        past_parameters |= had_parameter && column.role >= ROLE_GFLOPS;
+        had_parameter |= column.role == ROLE_PARAMETER;
+        if (past_parameters && column.role == ROLE_PARAMETER)
+            column.role = ROLE_FIGURE;
         ARENA_APPEND(import->arena, state, columns, column);
     }
     return LINE_USED;
@@ -122,7 +129,7 @@ static LineUse read_header(BlasState *state, Import *import, const char *line, c
 
 static void read_command(BlasState *state, Arena *arena, const char *line)
 {
-    g_autoptr(GPtrArray) words = cells_split_words(line);
+    g_autoptr(GPtrArray) words = cells_split_words(line, false);
     state->function = state->precision = NULL;
     for (size_t i = 0; i + 1 < words->len; i++) {
         const char *option = cells_at(words, i);
@@ -134,10 +141,10 @@ static void read_command(BlasState *state, Arena *arena, const char *line)
 }
 
 /* A number loses its trailing zeros, and '(1:0)' and (1: 0) both become (1:0). */
-static char *parameter_text(const char *cell)
+static char *parameter_text(Import *import, const char *cell)
 {
     double number;
-    if (number_parse(cell, NULL, &number) > NUMBER_UNKNOWN)
+    if (import_number(import, cell, NULL, &number) > NUMBER_UNKNOWN)
         return g_strdup_printf("%.15g", number);
     if (!strchr(cell, '('))
         return g_strdup(cell);
@@ -159,13 +166,13 @@ static bool read_cell(BenchmarkLog *log, Pb__BenchmarkResult *result, const Blas
     } else if (column->role == ROLE_MICROSECONDS) {
         BENCHMARK_SET(result, time_s, value / 1e6);
     } else if (column->role == ROLE_FIGURE) {
-        number_parse(cell, NULL, &value);
+        import_number(log->import, cell, NULL, &value);
         benchmark_log_add_figure(log, result, column->key, value);
     } else if (column->role == ROLE_FUNCTION && *cell) {
         g_autofree char *name = g_ascii_strdown(cell, -1);
         result->name = arena_text(log->import->arena, name);
     } else if (column->role == ROLE_PARAMETER) {
-        g_autofree char *text = parameter_text(cell);
+        g_autofree char *text = parameter_text(log->import, cell);
         benchmark_log_set_param(log, result, column->key, text);
     }
     return true;

@@ -58,9 +58,9 @@ GPtrArray *cells_split(const char *line, char separator, Source *source)
     return splitting.cells;
 }
 
-GPtrArray *cells_split_words(const char *line)
+GPtrArray *cells_split_words(const char *line, bool at_commas)
 {
-    static const char gaps[] = " \t;";
+    const char *gaps = at_commas ? " \t;\"," : " \t;\"";
     GPtrArray *words = g_ptr_array_new_with_free_func(g_free);
     for (line += strspn(line, gaps); *line && words->len < CELLS_MAX; line += strspn(line, gaps)) {
         const size_t length = strcspn(line, gaps);

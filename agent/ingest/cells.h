@@ -14,8 +14,9 @@ enum {
  * cell may go on in its next lines. */
 GPtrArray *cells_split(const char *line, char separator, Source *source);
 
-/* The words of `line`, which spaces, tabs and semicolons separate. */
-GPtrArray *cells_split_words(const char *line);
+/* The words of `line`, which spaces, tabs, semicolons and quotes separate, and commas too if asked.
+ */
+GPtrArray *cells_split_words(const char *line, bool at_commas);
 
 /* Cell `index`, or "" past the last. */
 const char *cells_at(const GPtrArray *cells, size_t index);

@@ -15,24 +15,26 @@ static const char *find_count(const char *line, size_t length)
     return found && g_ascii_isdigit(line[start]) ? line + start : NULL;
 }
 
-/* A shell's "cd x; sleep 5" has a space after its semicolon, and a stack has none. */
+/* A shell's "cd x; sleep 5" has a space after its semicolon, and a table has empty cells. */
 static bool marks(const char *line)
 {
-    return *line != '#' && strchr(line, ';') && !strstr(line, "; ") &&
-           find_count(line, strlen(line));
+    return *line != '#' && strchr(line, ';') != strrchr(line, ';') && !strstr(line, "; ") &&
+           !strstr(line, ";;") && find_count(line, strlen(line));
 }
 
-/* Stacks of one frame have no semicolon, so every line must then be a word and a count. */
+/* Stacks of one or two frames look like other text, so every line must then be one. */
 static bool resembles(Span head)
 {
     size_t stacks = 0;
     for (const char *line = head.data; line < head.data + head.size;) {
         const size_t length = strcspn(line, "\r\n");
         const char *count = find_count(line, length);
-        if (length &&
-            (!count || count != line + strcspn(line, " \t") + 1 || g_ascii_isdigit(*line)))
+        const bool is_word =
+            count == line + strcspn(line, " \t\r\n") + 1 && !g_ascii_isdigit(*line);
+        if (count && (is_word || memchr(line, ';', length)))
+            stacks++;
+        else if (*line != '#' && strspn(line, " \t") < length)
             return false;
-        stacks += length > 0;
         line += length + 1;
     }
     return stacks > 0;

@@ -6,6 +6,7 @@
 
 typedef struct {
     bool in_table;
+    bool has_commas; /* between the cells, as a spreadsheet saves them */
     Pb__BenchmarkResult *last;
 } HplState;
 
@@ -30,7 +31,7 @@ static bool read_row(HplState *state, BenchmarkLog *log, const char *line, GErro
 {
     static const char *const sizes[] = {"N", "NB", "P", "Q"};
     Import *import = log->import;
-    g_autoptr(GPtrArray) words = cells_split_words(line);
+    g_autoptr(GPtrArray) words = cells_split_words(line, state->has_commas);
     if (words->len < 7)
         return import_fail(import, error, "HPL's row has %u columns, not 7", words->len);
     Pb__BenchmarkResult *result = state->last = benchmark_log_add(log, &hpl_format, "HPL", error);
@@ -57,24 +58,21 @@ static bool read_row(HplState *state, BenchmarkLog *log, const char *line, GErro
 static void read_residual(Pb__BenchmarkResult *result, BenchmarkLog *log, const char *line)
 {
     const char *equals = strchr(line, '=');
-    g_autoptr(GPtrArray) words = cells_split_words(equals ? equals + 1 : "");
+    g_autoptr(GPtrArray) words = cells_split_words(equals ? equals + 1 : "", false);
     double residual;
     number_parse(cells_at(words, 0), NULL, &residual);
     if (result->n_figures == 0)
         benchmark_log_add_figure(log, result, "residual", residual);
     if (strstr(line, "FAILED"))
-        result->failure = arena_text(log->import->arena, "failed its residual check");
-    else if (!result->label)
-        result->label = arena_text(log->import->arena, "PASSED");
-    if (result->failure)
-        result->label = arena_text(log->import->arena, "FAILED");
+        result->failure = "failed its residual check";
+    result->label = result->failure ? "FAILED" : "PASSED";
 }
 
 static LineUse take(void *data, BenchmarkLog *log, const char *line, GError **error)
 {
     HplState *state = data;
     if (is_header(line))
-        state->in_table = true;
+        *state = (HplState){true, strchr(line, ','), state->last};
     else if (state->in_table && starts_with_variant(line))
         return read_row(state, log, line, error) ? LINE_USED : LINE_REFUSED;
     else if (state->last && strstr(line, "||Ax-b||") &&

@@ -40,14 +40,6 @@ void *import_add_body(Import *import, ImportRun *run, Pb__Kind kind,
     return message;
 }
 
-const void *import_find_body(const ImportRun *run, Pb__Kind kind)
-{
-    for (size_t i = 0; i < run->n_bodies; i++)
-        if (run->bodies[i].kind == kind)
-            return run->bodies[i].message;
-    return NULL;
-}
-
 G_GNUC_PRINTF(2, 0) static char *print_text(Arena *arena, const char *format, va_list arguments)
 {
     g_autofree char *text = g_strdup_vprintf(format, arguments);
@@ -93,17 +85,22 @@ bool import_count_text(Import *import, size_t bytes, GError **error)
     return true;
 }
 
-bool import_measurement(Import *import, const char *text, const char *what, const char *unit,
-                        double *value, GError **error)
+NumberForm import_number(Import *import, const char *text, const char *unit, double *value)
 {
     const NumberForm form = number_parse(text, unit, value);
-    if (form == NUMBER_INVALID)
-        return import_fail(import, error, "%.80s is \"%.80s\", which is not a number", what, text);
-    if (*value < 0)
-        return import_fail(import, error, "%.80s is %s, but cannot be negative", what, text);
     if (!import->numbers[form].text)
         import->numbers[form] =
             (NumberSighting){source_line_number(import->source), arena_text(import->arena, text)};
+    return form;
+}
+
+bool import_measurement(Import *import, const char *text, const char *what, const char *unit,
+                        double *value, GError **error)
+{
+    if (import_number(import, text, unit, value) == NUMBER_INVALID)
+        return import_fail(import, error, "%.80s is \"%.80s\", which is not a number", what, text);
+    if (*value < 0)
+        return import_fail(import, error, "%.80s is %s, but cannot be negative", what, text);
     return true;
 }
 

@@ -67,9 +67,6 @@ ImportRun *import_add_run(Import *import, const char *part, GError **error);
 void *import_add_body(Import *import, ImportRun *run, Pb__Kind kind,
                       const ProtobufCMessageDescriptor *type);
 
-/* The run's first body of that kind, or NULL. */
-const void *import_find_body(const ImportRun *run, Pb__Kind kind);
-
 /* Something that every reader of the run must know. It is stored with the run. */
 void import_add_note(Import *import, ImportRun *run, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
@@ -83,6 +80,9 @@ bool import_count_row(Import *import, GError **error);
 
 /* Counts text that a run will hold, where little input can stand for much. Fails past 64 MiB. */
 bool import_count_text(Import *import, size_t bytes, GError **error);
+
+/* As number_parse, and remembers the number's form for import_check_numbers. */
+NumberForm import_number(Import *import, const char *text, const char *unit, double *value);
 
 /* Reads `text` as the measurement called `what`: a number that is not negative, or NAN if the text
  * says that it is unknown. It may end in `unit`, unless that is NULL. */

@@ -9,6 +9,7 @@
 enum {
     MAX_TITLE_BYTES = 200,
     MAX_RANGE_NOTES = 10,
+    MAX_REMARKS = 3,
 };
 
 static const struct {
@@ -82,8 +83,10 @@ static char *trim_marks(char *text)
 
 MaqaoColumn maqao_column_identify(Arena *arena, const char *title)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(names) && strlen(title) <= MAX_TITLE_BYTES; i++) {
-        const char *after = cells_after_name(title, names[i].name);
+    g_autofree char *plain =
+        strlen(title) <= MAX_TITLE_BYTES ? g_utf8_normalize(title, -1, G_NORMALIZE_NFKC) : NULL;
+    for (size_t i = 0; plain && i < G_N_ELEMENTS(names); i++) {
+        const char *after = cells_after_name(plain, names[i].name);
         if (!after)
             continue;
         const int field = names[i].field;
@@ -97,6 +100,17 @@ MaqaoColumn maqao_column_identify(Arena *arena, const char *title)
             return (MaqaoColumn){field, arena_text(arena, title), arena_text(arena, run)};
     }
     return (MaqaoColumn){MAQAO_UNKNOWN, arena_text(arena, title)};
+}
+
+void maqao_columns_remark(Import *import, const MaqaoColumn *columns, size_t count)
+{
+    g_autoptr(GString) unknown = g_string_new(NULL);
+    for (const MaqaoColumn *column = columns; column < columns + count; column++)
+        if (column->field == MAQAO_UNKNOWN && *column->title)
+            g_string_append_printf(unknown, "%s%.80s", unknown->len ? "; " : "", column->title);
+    if (unknown->len && import->n_remarks < MAX_REMARKS)
+        import_add_remark(import, "skipped the columns that loops have no place for: %s",
+                          unknown->str);
 }
 
 char *maqao_loop_number(Arena *arena, const char *cell)
@@ -124,9 +138,18 @@ static bool set_level(Import *import, Pb__ImportedLoop *loop, const char *cell, 
                        cell);
 }
 
-/* A location may start with its module, as in "app - solver.c:10-12". */
-static bool set_location(Import *import, Pb__ImportedLoop *loop, const char *cell, GError **error)
+/* Word processors lengthen a dash that stands between spaces. The caller frees the copy. */
+static char *with_plain_dashes(const char *cell)
 {
+    g_auto(GStrv) pieces = g_strsplit(cell, " –", -1);
+    return g_strjoinv(" -", pieces);
+}
+
+/* A location may start with its module, as in "app - solver.c:10-12". */
+static bool set_location(Import *import, Pb__ImportedLoop *loop, const char *text, GError **error)
+{
+    g_autofree char *plain = with_plain_dashes(text);
+    const char *cell = plain;
     const char *dash = g_str_has_suffix(cell, " -") ? cell + strlen(cell) - 2 : strstr(cell, " - ");
     if (dash && !memchr(cell, ':', dash - cell)) {
         if (!loop->module)
@@ -137,8 +160,11 @@ static bool set_location(Import *import, Pb__ImportedLoop *loop, const char *cel
 }
 
 /* MAQAO's model gives a range where an instruction's cost depends on its operands. */
-static bool is_range(const char *cell)
+static bool is_range(const char *text)
 {
+    if (!strchr(text, ' '))
+        return false;
+    g_autofree char *cell = with_plain_dashes(text);
     const char *dash = strstr(cell, " - ");
     g_autofree char *low = dash ? g_strndup(cell, dash - cell) : NULL;
     return low && number_is_written(low) && number_is_written(dash + 3);

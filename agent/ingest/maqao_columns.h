@@ -24,6 +24,9 @@ typedef struct {
 /* What the column with this title holds, whichever of MAQAO's versions wrote it. */
 MaqaoColumn maqao_column_identify(Arena *arena, const char *title);
 
+/* Tells the user which of a header's columns are unknown, if any. */
+void maqao_columns_remark(Import *import, const MaqaoColumn *columns, size_t count);
+
 /* The number in a loop's id, such as "Loop 12", or NULL if `cell` is no such id. */
 char *maqao_loop_number(Arena *arena, const char *cell);
 

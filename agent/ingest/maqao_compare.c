@@ -137,6 +137,7 @@ static void read_header(Comparison *comparison, GPtrArray *cells)
     comparison->n_columns = 0;
     for (size_t i = 0; i < extent; i++)
         ARENA_APPEND(arena, comparison, columns, maqao_column_identify(arena, cells_at(cells, i)));
+    maqao_columns_remark(comparison->import, comparison->columns, comparison->n_columns);
 }
 
 /* Starts a binary loop of `group`, or sets `loop` to NULL if the row has none for it. */

@@ -37,16 +37,27 @@ static size_t header_score(const GPtrArray *cells)
     return (metrics && others) || metrics + others >= 3 ? metrics + others : 0;
 }
 
+/* Splitting a line five ways is slow, so it must first hold a word of some column's title. */
+static char header_separator(const char *line)
+{
+    static const char *const words[] = {"cov",  "time",   "thread", "flops",  "speed",
+                                        "vect", "stride", "access", "cycles", "source"};
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+        if (strcasestr(line, words[i]))
+            return cells_choose_separator(line, header_score);
+    return '\0';
+}
+
 static bool marks(const char *line)
 {
-    return cells_choose_separator(line, header_score) != '\0';
+    return header_separator(line) != '\0';
 }
 
 static bool read_header(LoopTable *table, GError **error)
 {
     Import *import = table->import;
     for (const char *line; (line = source_line(import->source));) {
-        table->separator = cells_choose_separator(line, header_score);
+        table->separator = header_separator(line);
         if (table->separator) {
             table->titles = cells_split(line, table->separator, NULL);
             return true;
@@ -71,17 +82,10 @@ static void identify_columns(LoopTable *table)
         if (column.field == MAQAO_ID)
             table->id_column = i;
     }
-    g_autoptr(GString) unknown = g_string_new(NULL);
-    for (MaqaoColumn *column = table->columns; column < table->columns + table->n_columns;
-         column++) {
+    for (MaqaoColumn *column = table->columns; column < table->columns + table->n_columns; column++)
         if (column->run && plain[column->field])
             *column = (MaqaoColumn){MAQAO_UNKNOWN, column->title};
-        if (column->field == MAQAO_UNKNOWN && *column->title)
-            g_string_append_printf(unknown, "%s%.80s", unknown->len ? "; " : "", column->title);
-    }
-    if (unknown->len)
-        import_add_remark(table->import, "skipped the columns that loops have no place for: %s",
-                          unknown->str);
+    maqao_columns_remark(table->import, table->columns, table->n_columns);
 }
 
 static bool add_run(LoopTable *table, const char *name, GError **error)

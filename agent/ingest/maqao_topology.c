@@ -124,10 +124,9 @@ static bool read_branch(Tree *tree, const char *line, GError **error)
 {
     Pb__Placement *path = &tree->path;
     uint32_t number;
-    tree->folded |= strstr(line, "▶") || strstr(line, "►");
-    if (!path->node) {
-        read_node(tree, line);
-    } else if (take_numbered(&line, "corel", &number)) {
+    const bool closed = strstr(line, "▶") || strstr(line, "►");
+    tree->folded |= closed;
+    if (take_numbered(&line, "corel", &number)) {
         return read_place_leaf(tree, line, true, number, error);
     } else if (take_numbered(&line, "pul", &number)) {
         return read_place_leaf(tree, line, false, number, error);
@@ -143,7 +142,7 @@ static bool read_branch(Tree *tree, const char *line, GError **error)
     } else if (take_numbered(&line, "core", &path->core)) {
         path->has_core = true;
         path->has_pu = false;
-    } else if (strstr(line, "▼") || strstr(line, "▶") || strstr(line, "►") || strstr(line, "–")) {
+    } else if (closed || strstr(line, "▼") || strstr(line, "–")) {
         read_node(tree, line);
     } else {
         import_skip_line(tree->import);
@@ -208,6 +207,8 @@ static bool read_trees(Import *import, GError **error)
                 return false;
         } else if (!tree.run) {
             import_skip_line(import);
+        } else if (!tree.path.node) {
+            read_node(&tree, line);
         } else if (!read_branch(&tree, line, error)) {
             return false;
         }

@@ -16,6 +16,7 @@ typedef struct {
     size_t n_settings;
     const char **columns; /* their keys; none while no table is open */
     size_t n_columns;
+    bool has_commas; /* between the cells, as a spreadsheet saves them */
 } OsuState;
 
 /* "# OSU MPI Bandwidth Test v7.4" */
@@ -83,8 +84,9 @@ static bool ends_title(const char *word)
 
 static void read_header(OsuState *state, Arena *arena, const char *line)
 {
-    g_autoptr(GPtrArray) words = cells_split_words(line + 1);
+    g_autoptr(GPtrArray) words = cells_split_words(line + 1, true);
     g_autoptr(GString) title = g_string_new(NULL);
+    state->has_commas = strchr(line, ',');
     state->n_columns = 0;
     for (size_t i = 0; i < words->len && state->n_columns < MAX_COLUMNS; i++) {
         g_string_append_printf(title, " %s", cells_at(words, i));
@@ -169,7 +171,7 @@ static LineUse take(void *data, BenchmarkLog *log, const char *line, GError **er
                (cells_after_name(line, "datatype") || cells_after_name(line, "pairs"))) {
         read_settings(state, log->import, line);
     } else if (state->n_columns && g_ascii_isdigit(line[strspn(line, "\t")])) {
-        g_autoptr(GPtrArray) words = cells_split_words(line);
+        g_autoptr(GPtrArray) words = cells_split_words(line, state->has_commas);
         if (!is_row(state, words))
             return LINE_IGNORED;
         return read_row(state, log, words, error) ? LINE_USED : LINE_REFUSED;

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     Import *import;
     GHashTable *events; /* by name */
+    bool has_headings;  /* with a time or an event; else each chain of frames is one sample */
     /* The sample being read. */
     Event *event;
     guint64 weight;
@@ -22,9 +23,20 @@ typedef struct {
     bool has_chain;
 } Script;
 
-/* A sample with a time and an event, or a frame with a module. */
+/* A frame of a call chain starts with a tab and an address, in a field of 16 characters. */
+static bool is_chain_frame(const char *line)
+{
+    if (*line++ != '\t')
+        return false;
+    const size_t padding = strspn(line, " ");
+    return padding < 16 && padding + strspn(line + padding, "0123456789abcdef") == 16;
+}
+
+/* A sample with a time and an event, or a frame in a chain or with a module. */
 static bool marks(const char *line)
 {
+    if (is_chain_frame(line))
+        return true;
     const bool has_module = (strstr(line, " (/") || strstr(line, " ([")) && g_ascii_isspace(*line);
     if (!has_module && !strchr(line, ':'))
         return false;
@@ -113,13 +125,18 @@ static bool read_line(Script *script, char *line, GError **error)
     Pb__Frame frame;
     const char *text = line + strspn(line, " \t");
     if (!*text || *line == '#')
-        return true;
+        return script->has_headings || end_sample(script, error);
     if (*line != '\t' && strstr(line, "PERF_RECORD_")) {
         import_skip_line(script->import);
         return end_sample(script, error);
     }
-    if (*line != '\t' && perf_line_parse_sample(line, &sample))
+    if (*line != '\t' && perf_line_parse_sample(line, &sample)) {
+        script->has_headings = true;
         return begin_sample(script, &sample, error);
+    }
+    if (!script->event && !script->has_headings && is_chain_frame(line) &&
+        !begin_sample(script, &(PerfSample){.rest = ""}, error))
+        return false;
     if (text == line || !perf_line_parse_frame(line, &frame)) {
         /* Frames that follow other text belong to no sample that we know. */
         import_skip_line(script->import);

@@ -217,7 +217,8 @@ static bool read_run(Reading *reading, GError **error)
     if (profile->n_functions == 0)
         import_add_note(reading->import, run,
                         "The profile names no functions; 'pprof -proto PROGRAM FILE' adds them.");
-    g_autoptr(StackSet) stacks = reading->stacks = stack_set_new(reading->import, run, weight.unit);
+    g_autoptr(StackSet) stacks = stack_set_new(reading->import, run, weight.unit);
+    reading->stacks = stacks;
     for (size_t i = 0; i < profile->n_locations; i++)
         if (!read_location(reading, profile->locations[i], error))
             return false;

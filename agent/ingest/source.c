@@ -151,7 +151,7 @@ Span source_head(Source *source)
 
 void source_restart(Source *source, guint64 limit_bytes)
 {
-    source->at = source->line_number = 0;
+    source->at = source->line_number = source->first_garbled_line = 0;
     source->restarted = true;
     source->limit_bytes = limit_bytes;
     check_size(source, MAX(source->file_bytes, source->read_bytes));
@@ -244,7 +244,7 @@ guint64 source_offset(const Source *source)
 
 guint64 source_first_garbled_line(const Source *source)
 {
-    return source->line_number ? source->first_garbled_line : 0;
+    return source->first_garbled_line;
 }
 
 Span source_rest(Source *source)

@@ -7,6 +7,7 @@
 typedef struct {
     double per_gbyte; /* units of the open table's rate in one GB/s; 0 if none is open */
     bool has_mean;    /* old versions give a root mean square in its place */
+    bool has_commas;  /* between the cells, as a spreadsheet saves them */
     const char *array_size, *threads, *mode;
     Pb__BenchmarkResult **table; /* the results that the next validation is about */
     size_t n_table;
@@ -91,7 +92,7 @@ static LineUse take_kernel(StreamState *state, BenchmarkLog *log, const char *li
 {
     if (!state->per_gbyte && !g_str_has_prefix(line, "Single STREAM "))
         return LINE_IGNORED;
-    g_autoptr(GPtrArray) words = cells_split_words(line);
+    g_autoptr(GPtrArray) words = cells_split_words(line, state->has_commas);
     if (state->per_gbyte && kernel_name(cells_at(words, 0)))
         return read_row(state, log, words, error) ? LINE_USED : LINE_REFUSED;
     /* HPC Challenge prints no table for its run on one process: "Single STREAM Add GB/s 9.5". */
@@ -112,6 +113,7 @@ static LineUse take(void *data, BenchmarkLog *log, const char *line, GError **er
         *state = (StreamState){.mode = "star"};
     } else if (is_header(line)) {
         state->per_gbyte = strcasestr(line, "GB/s") ? 1 : 1000;
+        state->has_commas = strchr(line, ',');
         state->has_mean = !strcasestr(line, "RMS");
         state->n_table = 0;
     } else if (strcasestr(line, "Failed Validation") && state->n_table) {

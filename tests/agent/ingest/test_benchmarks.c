@@ -1,0 +1,132 @@
+#include "proto/benchmark.pb-c.h"
+#include "tests/agent/ingest/reading.h"
+
+/* The result, having checked that it reads "name key=value ...". */
+static const Pb__BenchmarkResult *expect(const Import *import, size_t index, const char *identity)
+{
+    const Pb__Benchmarks *all = body_of(import, 0, PB__KIND__KIND_BENCHMARKS);
+    assert_true(index < all->n_results);
+    const Pb__BenchmarkResult *result = all->results[index];
+    g_autoptr(GString) text = g_string_new(result->name);
+    for (size_t i = 0; i < result->n_params; i++)
+        g_string_append_printf(text, " %s=%s", result->params[i]->key, result->params[i]->value);
+    assert_string_equal(text->str, identity);
+    return result;
+}
+
+TEST(blas_rows_follow_their_own_header)
+{
+    g_autoptr(Import) import = read_seed("blas-bench/both.log");
+    const Pb__BenchmarkResult *herk =
+        expect(import, 0, "herk a_type=f32_c uplo=L transA=N N=1000 K=500 alpha=(2:0)");
+    assert_near(herk->gbytes_per_s, 8.004);
+    assert_near(herk->time_s, 1e-3);
+    const Pb__BenchmarkResult *gemm = expect(
+        import, 1, "gemm a_type=f64_c transA=N transB=T M=100 N=100 K=100 alpha=(1:0) beta=(2:0)");
+    assert_near(gemm->gflops, 80);
+    assert_false(gemm->has_gbytes_per_s);
+    assert_near(FIGURE(gemm, "cpu_us"), 10000);
+    assert_non_null(strstr(((Pb__Note *)body_of(import, 0, PB__KIND__KIND_NOTE))->text, "CHERK"));
+}
+
+TEST(blas_logs_without_whole_results_are_refused)
+{
+    assert_refused(" ** On entry to SGBMV  parameter number 4 had an illegal value\n",
+                   "only 1 error");
+    assert_refused("function,N,incx,rocblas-Gflops,us\nscal,10", "line 2: the row has 2 cells");
+    assert_refused("N,rocblas-Gflops,us\n\"1,024\",2.5,3\n", "the mark in 1,024");
+}
+
+TEST(google_benchmark_keeps_spreads_and_failures_out_of_times)
+{
+    g_autoptr(Import) import = read_seed("google-benchmark/report.json");
+    const Pb__BenchmarkResult *plain = expect(import, 0, "sort/random arg0=1024 threads=4");
+    assert_near(plain->time_s, 250e-6);
+    assert_near(plain->gbytes_per_s, 2.5);
+    assert_true(isnan(FIGURE(plain, "misses")));
+    assert_string_equal(plain->label, "NaN \" stays");
+    const Pb__BenchmarkResult *cv = expect(import, 1, "sort arg0=8 statistic=cv");
+    assert_false(cv->has_time_s);
+    assert_near(FIGURE(cv, "real_time_fraction"), 0.02);
+    assert_near(FIGURE(expect(import, 2, "sort arg0=8 statistic=stddev"), "real_time_s"), 4e-3);
+    assert_string_equal(expect(import, 3, "sort statistic=BigO")->label, "NlgN");
+    assert_near(FIGURE(expect(import, 4, "sort statistic=RMS"), "rms"), 0.1);
+    const Pb__BenchmarkResult *skipped = expect(import, 5, "gpu arg0=1");
+    assert_string_equal(skipped->failure, "skipped: no device");
+    assert_false(skipped->has_time_s);
+}
+
+TEST(google_benchmark_errors_name_their_place)
+{
+    assert_refused("starting\n{\n\"benchmarks\": [\n{\"name\": }", "line 4: the JSON is broken");
+    assert_refused("{\"benchmarks\": [{\"name\": \"a\", \"real_time\": 1, \"time_unit\": \"h\"}]}",
+                   "entry 1 of \"benchmarks\": its time_unit");
+    assert_refused("{\"benchmarks\": []}", "holds no google-benchmark results");
+}
+
+TEST(stream_gives_the_best_pass_and_heeds_validation)
+{
+    g_autoptr(GString) seed = load_seed("stream/plain.log");
+    g_string_replace(seed, "Solution Validates", "Failed Validation on array a[]", 1);
+    g_autoptr(Import) import = read_text(seed->str);
+    const Pb__BenchmarkResult *triad = expect(import, 3, "Triad array_size=1000000 threads=4");
+    assert_near(triad->gbytes_per_s, 24);
+    assert_near(triad->time_s, 0.001);
+    assert_string_equal(triad->failure, "failed validation");
+    assert_near(expect(import, 4, "Triad array_size=1000000 threads=4 mode=single")->gbytes_per_s,
+                30.5);
+}
+
+TEST(hpl_marks_a_failed_residual_check)
+{
+    g_autoptr(Import) import = read_seed("hpl/two.out");
+    const Pb__BenchmarkResult *passed =
+        expect(import, 0, "HPL variant=WR11C2R4 N=3000 NB=128 P=1 Q=2");
+    assert_null(passed->failure);
+    assert_near(passed->gflops, 9.0068);
+    assert_near(FIGURE(passed, "residual"), 2.5e-3);
+    assert_non_null(expect(import, 1, "HPL variant=WR11C2R4 N=3000 NB=256 P=1 Q=2")->failure);
+    assert_refused("HPLinpack 2.3\n", "did the benchmark run to its end?");
+}
+
+TEST(osu_tables_carry_their_settings)
+{
+    g_autoptr(Import) import = read_seed("osu/three.out");
+    const Pb__BenchmarkResult *first =
+        expect(import, 0, "OSU MPI Allreduce Latency size=4 datatype=MPI_INT");
+    assert_near(first->time_s, 2.5e-6);
+    assert_near(FIGURE(first, "max_latency_us"), 4);
+    assert_non_null(
+        expect(import, 1, "OSU MPI Allreduce Latency size=4 datatype=MPI_FLOAT")->failure);
+    const Pb__BenchmarkResult *rate = expect(
+        import, 2, "OSU MPI Multiple Bandwidth / Message Rate size=1000 pairs=2 window_size=64");
+    assert_near(rate->gbytes_per_s, 5);
+    assert_near(FIGURE(rate, "messages_per_s"), 5e6);
+    assert_near(expect(import, 3, "OSU MPI Barrier Latency")->time_s, 1.75e-6);
+}
+
+TEST(one_log_may_hold_several_programs_with_rank_labels_or_commas)
+{
+    g_autoptr(Import) import = read_text(" 0: # OSU MPI Latency Test v7.4\n"
+                                         " 0: # Size,Latency (us)\n"
+                                         " 0: 8,1.5\n"
+                                         "[1,0]<stdout>:T/V,N,NB,P,Q,Time,Gflops\n"
+                                         "[1,0]<stdout>:WR00L2L2,100,8,1,1,2.5,7\n");
+    assert_near(expect(import, 0, "OSU MPI Latency size=8")->time_s, 1.5e-6);
+    assert_near(expect(import, 1, "HPL variant=WR00L2L2 N=100 NB=8 P=1 Q=1")->gflops, 7);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(blas_rows_follow_their_own_header),
+        cmocka_unit_test(blas_logs_without_whole_results_are_refused),
+        cmocka_unit_test(google_benchmark_keeps_spreads_and_failures_out_of_times),
+        cmocka_unit_test(google_benchmark_errors_name_their_place),
+        cmocka_unit_test(stream_gives_the_best_pass_and_heeds_validation),
+        cmocka_unit_test(hpl_marks_a_failed_residual_check),
+        cmocka_unit_test(osu_tables_carry_their_settings),
+        cmocka_unit_test(one_log_may_hold_several_programs_with_rank_labels_or_commas),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -12,8 +12,8 @@ enum {
     MOST_BODIES_OF_A_FUNCTION = 64
 };
 
-/* The compiler adds jumps, copies and spills under the line of whatever precedes them, or of a
- * variable's declaration. So it does the arithmetic that sets a nested loop up. */
+/* The compiler adds jumps, copies, shuffles and spills under the line of whatever precedes them, or
+ * of a variable's declaration. So it does the arithmetic that sets a nested loop up. */
 static bool has_telling_line(const Structure *structure, int index, bool holds_loops)
 {
     const Instruction *instruction = &structure->instructions[index];
@@ -22,6 +22,7 @@ static bool has_telling_line(const Structure *structure, int index, bool holds_l
         instruction->work != WORK_COMPARE && !instruction_touches_memory(instruction))
         return false;
     return instruction->flow.kind != FLOW_JUMP && instruction->work != WORK_COPY &&
+           instruction->work != WORK_SHUFFLE &&
            !(instruction->work == WORK_TRANSFER && instruction->access.base == stack &&
              instruction->access.index == REGISTER_NONE);
 }

@@ -58,7 +58,7 @@ def main(binary: str, folder: str, cpu: str) -> None:
               f"{'' if agrees else '  DIFFERS'}")
     print(f"\n{agreeing} of {len(loops)} single-path loops agree within {TOLERANCE_POINTS} points "
           f"({100 * agreeing / len(loops):.0f}%)")
-    print(f"Streams of unknown stride in innermost loops: {our_unknown:g} against {their_unknown:g}")
+    print(f"Unknown strides in innermost loops: {our_unknown:g} against {their_unknown:g}")
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ static void read_size(const Statement *statement, size_t data_count, Access *acc
     const unsigned element = named ? named : data->element_bits / 8;
     unsigned lanes = data->element_bits ? data->bits / data->element_bits : 0;
     if (aarch64_is(statement, "ld1rq*"))
-        lanes = element ? 16 / element : 0;
+        lanes = 16 / MAX(element, 1);
     else if (aarch64_is(statement, "ld1r* ld2r ld3r ld4r"))
         lanes = 1;
     const unsigned whole = data->kind == OPERAND_PREDICATE ? data->bits / 64 : data->bits / 8;

@@ -76,16 +76,15 @@ static const Cost *widened_cost(const Model *model, const Step *step, bool memor
     if (memory && instruction->access.loads != instruction->access.stores &&
         !instruction->access.is_gather)
         probe = instruction->access.loads ? PROBE_LOAD : PROBE_STORE;
-    else if (memory || instruction->unit != UNIT_FLOAT)
+    else if (memory || instruction->unit != UNIT_FLOAT || instruction->work < WORK_ADD ||
+             instruction->work > WORK_ROOT)
         return NULL;
     else if (instruction->work == WORK_DIVIDE)
         probe = is_single ? PROBE_DIVIDE_SINGLE : PROBE_DIVIDE_DOUBLE;
     else if (instruction->work == WORK_ROOT)
         probe = is_single ? PROBE_ROOT_SINGLE : PROBE_ROOT_DOUBLE;
-    else if (instruction->work >= WORK_ADD && instruction->work <= WORK_FUSED)
-        probe = instruction->work == WORK_ADD ? PROBE_ADD : PROBE_MULTIPLY;
     else
-        return NULL;
+        probe = instruction->work == WORK_ADD ? PROBE_ADD : PROBE_MULTIPLY;
     return costs_probe(model->costs, probe, model->cpu->vector_bits);
 }
 

@@ -64,7 +64,7 @@ static bool passes_type(const Instruction *instruction)
 
 static void spread_type(const Body *body, const Instruction **typed, size_t from, size_t to)
 {
-    if (typed[from] && !typed[to] && passes_type(body->steps[to].instruction))
+    if (passes_type(body->steps[to].instruction) && !typed[to])
         typed[to] = typed[from];
 }
 

@@ -177,7 +177,7 @@ static void mark_slice(Body *body, Role role)
 {
     g_autofree bool *in_slice = g_new0(bool, body->count + 1);
     for (size_t lap = 2 * body->count; lap-- > 0;) {
-        const size_t position = lap % body->count;
+        const size_t position = lap < body->count ? lap : lap - body->count;
         const Step *step = &body->steps[position];
         const bool passes = role == ROLE_CONTROL
                                 ? in_slice[position] || step->can_exit

@@ -122,7 +122,9 @@ Paths paths_find(Arena *arena, const Graph *graph, const LoopNest *nest, int loo
 {
     g_autoptr(GHashTable) node_of = g_hash_table_new(NULL, NULL);
     Dag dag = {arena, graph, nest, loop, .node_of = node_of};
-    node_for(&dag, nest->loops[loop].header);
+    const int header = nest->loops[loop].header;
+    g_hash_table_insert(node_of, GINT_TO_POINTER(header), GINT_TO_POINTER(0));
+    ARENA_APPEND(arena, &dag, nodes, ((Node){.block = header}));
     for (int nested = loop; nested < nest->loops[loop].end; nested++)
         for (size_t i = 0; i < nest->loops[nested].n_blocks; i++)
             add_edges(&dag, nest->loops[nested].blocks[i]);

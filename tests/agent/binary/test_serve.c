@@ -78,6 +78,24 @@ TEST(a_function_is_answered_once_with_its_loop)
     assert_int_equal(loop->assembly->addresses[0], loop->ranges[0]);
 }
 
+TEST(a_stub_is_named_for_its_callee)
+{
+    g_autoptr(Arena) arena = arena_new();
+    const int self = open("/proc/self/exe", O_RDONLY);
+    g_autoptr(Image) image = image_open(self, "self", NULL);
+    GElf_Shdr plt;
+    if (!elf_section_named(image_elf(image), ".plt.sec", &plt))
+        assert_non_null(elf_section_named(image_elf(image), ".plt", &plt));
+    uint64_t *addresses = ARENA_NEW(arena, uint64_t, plt.sh_size);
+    for (size_t i = 0; i < plt.sh_size; i++)
+        addresses[i] = plt.sh_addr + i;
+    const Pb__AnalysisReply *reply = ask(arena, self, addresses, plt.sh_size);
+    size_t matches = 0;
+    for (size_t i = 0; i < reply->n_functions; i++)
+        matches += g_str_equal(reply->functions[i]->name, "socketpair@plt");
+    assert_int_equal(matches, 1);
+}
+
 TEST(a_file_that_is_no_binary_is_told_in_the_reply)
 {
     g_autoptr(Arena) arena = arena_new();
@@ -244,6 +262,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_function_is_answered_once_with_its_loop),
+        cmocka_unit_test(a_stub_is_named_for_its_callee),
         cmocka_unit_test(a_file_that_is_no_binary_is_told_in_the_reply),
         cmocka_unit_test(progress_recipes_give_the_true_position),
         cmocka_unit_test(every_function_of_a_real_library_is_consistent),

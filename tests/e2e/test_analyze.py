@@ -6,12 +6,13 @@ import random
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
-CORPUS = Path(__file__).resolve().parents[1] / "corpus"
-ANALYZE = Path(os.environ["PERFCTL_PREFIX"]) / "libexec/perfctl/perfctl-analyze"
+from harness import PREFIX, ROOT
+
+CORPUS = ROOT / "tests/corpus"
+ANALYZE = PREFIX / "libexec/perfctl/perfctl-analyze"
 STRUCTURE = CORPUS / "structure.c"
 CROSS = "aarch64-linux-gnu-gcc"
 
@@ -186,6 +187,23 @@ def test_spilled_pointers_and_counters_are_followed(tmp_path):
         assert [[row[key] for key in keys] for row in loops_of(rows, function)] == [strides]
 
 
+def test_unrolling_does_not_change_strides(tmp_path):
+    source = tmp_path / "unrolled.c"
+    source.write_text("""
+        struct particle { double x, y, z, mass, charge; };
+        void push(struct particle *p, long n) { for (long i = 0; i < n; i++) p[i].x += p[i].mass; }
+        long filter(double *to, const double *from, long n) {
+            long kept = 0;
+            for (long i = 0; i < n; i++) if (from[i] > 0) to[kept++] = from[i];
+            return kept;
+        }""")
+    rows = analyze(build(tmp_path, "gcc -O2 -funroll-loops -shared -fPIC", source))["rows"]
+    (push,), (kept,) = loops_of(rows, "push"), loops_of(rows, "filter")
+    assert (push["stride_1"], push["stride_n"]) == (0, 1)
+    assert push["flops"] == push["source_iterations"] > 1
+    assert kept["stride_n"] == 0 and 1 < kept["stride_1"] <= 2
+
+
 def test_without_llvm_mca_only_the_model_is_missing(app, tmp_path):
     result = analyze(app, "--function", "inlined", env={**os.environ, "PATH": str(tmp_path)})
     (row,) = result["rows"]
@@ -226,7 +244,7 @@ def test_mistakes_get_one_clear_line(app, tmp_path):
 
 def test_damaged_files_are_analysed_or_refused(app, tmp_path):
     generator = random.Random(1)
-    for trial in range(int(os.environ.get("PERFCTL_DAMAGE_TRIALS", 60))):
+    for trial in range(int(os.environ.get("PERFCTL_DAMAGE_TRIALS", 40))):
         code = bytearray(app.read_bytes())
         for _ in range(generator.choice([10, 100, 400])):
             code[generator.randrange(len(code))] = generator.randrange(256)

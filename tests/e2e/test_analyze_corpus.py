@@ -15,16 +15,16 @@ sums_lanes the compiler may add a loop of its own, to sum a vector's lanes
 """
 
 import json
-import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
-CORPUS = Path(__file__).resolve().parents[1] / "corpus"
-ANALYZE = Path(os.environ["PERFCTL_PREFIX"]) / "libexec/perfctl/perfctl-analyze"
+from harness import PREFIX, ROOT
+
+CORPUS = ROOT / "tests/corpus"
+ANALYZE = PREFIX / "libexec/perfctl/perfctl-analyze"
 CHOSEN_BY_COMPILER = {"narrow_vectors", "gather", "masked"}
 MOVING_STRIDES = ["stride_1", "stride_n", "stride_unknown", "stride_indirect"]
 

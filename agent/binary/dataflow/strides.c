@@ -41,17 +41,40 @@ static uint64_t covered_bytes(const Stream *stream, Trace *trace, const Body *bo
     return covered;
 }
 
-/* A vector loop may count its own iterations, but a scalar one counts the source's. */
-static uint64_t divide_by_counters(Trace *trace, const Body *body, uint64_t divisor)
+typedef struct {
+    Trace *trace;
+    const Body *body;
+    bool has_branches;
+} Evidence;
+
+/* What only some paths advance, such as the output of a filter, tells nothing of the count. */
+static bool moves_every_time(const Evidence *evidence, const Value *value)
+{
+    for (size_t i = 0; i < value->count && evidence->has_branches; i++) {
+        const Unknown *unknown = values_unknown(evidence->trace->values, value->terms[i].unknown);
+        if (unknown->kind == UNKNOWN_CARRIED && unknown->loop == evidence->trace->loop &&
+            !unknown->step)
+            return false;
+    }
+    return true;
+}
+
+static bool is_scalar(const Body *body)
 {
     for (size_t i = 0; i < body->count; i++)
         if (body->steps[i].is_packed && body->steps[i].is_moving)
-            return divisor;
+            return false;
+    return true;
+}
+
+static uint64_t divide_by_counters(const Evidence *evidence, uint64_t divisor)
+{
     for (int reg = 0; reg < REGISTER_VECTOR; reg++) {
-        const Value *value = trace->start->registers[reg];
-        if (!value || !(body->changed & register_bit(reg)))
+        const Value *value = evidence->trace->start->registers[reg];
+        if (!value || !(evidence->body->changed & register_bit(reg)) ||
+            !moves_every_time(evidence, value))
             continue;
-        const Motion motion = trace_motion(trace, value);
+        const Motion motion = trace_motion(evidence->trace, value);
         if (motion.kind == MOTION_STEADY)
             divisor =
                 greatest_common_divisor(divisor, stream_step_bytes(&(Stream){.step = motion.step}));
@@ -59,25 +82,27 @@ static uint64_t divide_by_counters(Trace *trace, const Body *body, uint64_t divi
     return divisor;
 }
 
-static unsigned source_iterations(const Streams *streams, Trace *trace, const Body *body,
-                                  bool has_branches)
+/* A scalar loop counts the source's iterations, and touches as many elements in each. A vector
+ * loop may count its own, and load elements that it does not need. */
+static unsigned source_iterations(const Streams *streams, const Evidence *evidence)
 {
+    const bool scalar = is_scalar(evidence->body);
     uint64_t divisor = 0, least_touched = G_MAXUINT64, most_touched = 0;
     for (size_t i = 0; i < streams->n_streams; i++) {
         const Stream *stream = &streams->streams[i];
-        const uint64_t step = stream_step_bytes(stream);
-        if (!step || !stream->element_bytes)
+        const uint64_t step = stream_step_bytes(stream), element = stream->element_bytes;
+        if (!step || !element || !moves_every_time(evidence, stream->key))
             continue;
-        const uint64_t touched = MAX(1, stream->covered_bytes / stream->element_bytes);
-        divisor = greatest_common_divisor(
-            divisor, step % stream->element_bytes ? step : step / stream->element_bytes);
+        const uint64_t touched = MAX(1, stream->covered_bytes / element);
+        divisor = greatest_common_divisor(divisor, step % element ? step : step / element);
+        if (scalar && !evidence->has_branches && stream->covered_bytes % element == 0)
+            divisor = greatest_common_divisor(divisor, touched);
         least_touched = MIN(least_touched, touched);
         most_touched = MAX(most_touched, touched);
     }
-    if (divisor == 0)
-        return 0;
-    divisor = divide_by_counters(trace, body, divisor);
-    uint64_t iterations = MIN(divisor, has_branches ? most_touched : least_touched);
+    if (divisor > 0 && scalar)
+        divisor = divide_by_counters(evidence, divisor);
+    uint64_t iterations = MIN(divisor, evidence->has_branches ? most_touched : least_touched);
     while (iterations > 1 && divisor % iterations)
         iterations--;
     return iterations;
@@ -87,14 +112,12 @@ void streams_measure(Streams *streams, Trace *trace, const Body *body, bool has_
 {
     for (size_t i = 0; i < streams->n_streams; i++)
         streams->streams[i].covered_bytes = covered_bytes(&streams->streams[i], trace, body);
-    streams->source_iterations = source_iterations(streams, trace, body, has_branches);
+    streams->source_iterations = source_iterations(streams, &(Evidence){trace, body, has_branches});
     for (size_t i = 0; i < streams->n_streams; i++) {
         Stream *stream = &streams->streams[i];
         const uint64_t step = stream_step_bytes(stream);
-        const uint64_t unit = stream->element_bytes
-                                  ? (uint64_t)stream->element_bytes * streams->source_iterations
-                                  : stream->covered_bytes;
-        if (step > 0 && step <= unit)
+        const uint64_t unit = (uint64_t)stream->element_bytes * streams->source_iterations;
+        if (step > 0 && step <= (unit ? unit : stream->covered_bytes))
             stream->stride = PB__STREAM__STRIDE__UNIT;
     }
 }

@@ -2,6 +2,8 @@
 
 #include <elfutils/libdwelf.h>
 
+#include "proto/consistency.h"
+
 struct Image {
     Elf *elf;
     char *path;
@@ -127,9 +129,9 @@ GBytes *image_key(const Image *image)
     const void *id;
     const ssize_t size = dwelf_elf_gnu_build_id(image->elf, &id);
     if (size > 0)
-        return g_bytes_new(id, size);
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-    uint8_t digest[32];
+        return g_bytes_new(id, MIN(size, MODULE_KEY_MAX_BYTES));
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA1);
+    uint8_t digest[20];
     gsize digest_size = sizeof digest;
     g_checksum_update(checksum, image->bytes, image->size);
     g_checksum_get_digest(checksum, digest, &digest_size);

@@ -24,7 +24,6 @@ BUILDS = {
     "clang vector": ["clang", "-O3", "-march=native", "-fopenmp-simd"],
 }
 SIMULATED_ITERATIONS = 500
-RUNS = 3
 
 
 @dataclass
@@ -60,9 +59,8 @@ def simulate(library: Path, row: Row) -> float:
 
 def measure(timer: Path, library: Path, kernels: dict[str, str]) -> dict[str, float]:
     command = [str(timer), str(library), *(f"{name}:{kind}" for name, kind in kernels.items())]
-    runs = [dict(line.split() for line in subprocess.check_output(command, text=True).splitlines())
-            for _ in range(RUNS)]
-    return {name: median(float(run[name]) for run in runs) for name in kernels}
+    lines = subprocess.check_output(command, text=True).splitlines()
+    return {name: float(cycles) for name, cycles in map(str.split, lines)}
 
 
 def run_build(command: list[str], timer: Path, library: Path) -> dict[str, Result]:

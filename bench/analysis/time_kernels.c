@@ -13,8 +13,8 @@ enum {
     SHORT_LENGTH = 384,
     LONG_LENGTH = 896,
     MOST_STRIDE = 3,
-    CALLS = 200,
-    TRIALS = 60,
+    CALLS = 50,
+    TRIALS = 3000,
     CHAINED_ADDS = 600000,
 };
 
@@ -85,34 +85,55 @@ static double least(double a, double b)
     return a < b ? a : b;
 }
 
-static double cycles_per_iteration(void *kernel, char type)
+typedef struct {
+    const char *name;
+    void *code;
+    char type;
+    double shorter_s, longer_s; /* the best so far */
+} Kernel;
+
+static void try_once(Kernel *kernel)
 {
-    fill(data.b, sizeof data.b, type);
-    fill(data.c, sizeof data.c, type);
-    double cycle = 1, shorter = 1, longer = 1;
+    fill(data.b, sizeof data.b, kernel->type);
+    fill(data.c, sizeof data.c, kernel->type);
+    kernel->shorter_s =
+        least(kernel->shorter_s, call_seconds(kernel->code, kernel->type, SHORT_LENGTH));
+    kernel->longer_s =
+        least(kernel->longer_s, call_seconds(kernel->code, kernel->type, LONG_LENGTH));
+}
+
+/* The kernels take turns, so that each meets the moments when the core is otherwise idle. */
+static void time_all(Kernel *kernels, int count)
+{
+    double cycle_s = 1;
     for (int trial = 0; trial < TRIALS; trial++) {
-        cycle = least(cycle, cycle_seconds());
-        shorter = least(shorter, call_seconds(kernel, type, SHORT_LENGTH));
-        longer = least(longer, call_seconds(kernel, type, LONG_LENGTH));
+        cycle_s = least(cycle_s, cycle_seconds());
+        for (int i = 0; i < count; i++)
+            try_once(&kernels[i]);
     }
-    return (longer - shorter) / (LONG_LENGTH - SHORT_LENGTH) / cycle;
+    for (int i = 0; i < count; i++)
+        printf("%s %g\n", kernels[i].name,
+               (kernels[i].longer_s - kernels[i].shorter_s) / (LONG_LENGTH - SHORT_LENGTH) /
+                   cycle_s);
 }
 
 int main(int argc, char **argv)
 {
     void *library = argc > 1 ? dlopen(argv[1], RTLD_NOW) : NULL;
+    Kernel kernels[argc];
     for (int i = 0; i < LONG_LENGTH; i++)
         data.index[i] = i * 37 % 256;
     for (int i = 2; i < argc; i++) {
         char *type = strchr(argv[i], ':');
         if (type)
             *type++ = '\0';
-        void *kernel = library && type ? dlsym(library, argv[i]) : NULL;
-        if (!kernel) {
+        void *code = library && type ? dlsym(library, argv[i]) : NULL;
+        if (!code) {
             (void)fprintf(stderr, "time_kernels: cannot find %s in %s\n", argv[i], argv[1]);
             return EXIT_FAILURE;
         }
-        printf("%s %g\n", argv[i], cycles_per_iteration(kernel, *type));
+        kernels[i - 2] = (Kernel){argv[i], code, *type, 1, 1};
     }
+    time_all(kernels, argc - 2);
     return EXIT_SUCCESS;
 }

@@ -32,7 +32,8 @@ class Result:
 
     measured: float
     modelled: float
-    simulated: float
+    simulated: float  # in the steady state, like the measurement
+    simulated_whole: float  # with the filling of the pipeline, as llvm-mca prints it
     row: Row
 
 
@@ -43,7 +44,8 @@ def timed_kernels() -> dict[str, str]:
             if not re.search("untimed|nested|versioned", words)}
 
 
-def simulate(library: Path, row: Row) -> float:
+def simulate(library: Path, row: Row, iterations: int) -> int:
+    """The total cycles."""
     lines = []
     for first, end in row["addresses"]:
         listing = subprocess.check_output(
@@ -51,10 +53,10 @@ def simulate(library: Path, row: Row) -> float:
              f"--stop-address={end}", str(library)], text=True)
         lines += re.findall(r"^ *[0-9a-f]+:\s+([^<#\n]*)", listing, re.M)
     report = subprocess.check_output(
-        ["llvm-mca-19", "-mcpu=native", "--json", f"--iterations={SIMULATED_ITERATIONS}",
+        ["llvm-mca-19", "-mcpu=native", "--json", f"--iterations={iterations}",
          "--all-views=false", "--summary-view"], input="\n".join(lines), text=True)
     cycles: int = json.loads(report)["CodeRegions"][0]["SummaryView"]["TotalCycles"]
-    return cycles / SIMULATED_ITERATIONS
+    return cycles
 
 
 def measure(timer: Path, library: Path, kernels: dict[str, str]) -> dict[str, float]:
@@ -72,8 +74,9 @@ def run_build(command: list[str], timer: Path, library: Path) -> dict[str, Resul
                   key=lambda row: row["bytes"])
         if row["paths"] == 1 and row["source_iterations"]:
             iterations = row["source_iterations"]
-            results[name] = Result(measured, row["cycles"] / iterations,
-                                   simulate(library, row) / iterations, row)
+            once, twice = (simulate(library, row, times * SIMULATED_ITERATIONS)
+                           / (SIMULATED_ITERATIONS * iterations) for times in (1, 2))
+            results[name] = Result(measured, row["cycles"] / iterations, twice - once, once, row)
     return results
 
 
@@ -84,8 +87,10 @@ def error_pct(estimate: float, truth: float) -> float:
 def print_errors(title: str, results: list[Result]) -> None:
     ours = [error_pct(result.modelled, result.measured) for result in results]
     theirs = [error_pct(result.simulated, result.measured) for result in results]
+    whole = [error_pct(result.simulated_whole, result.measured) for result in results]
     print(f"{title}: median error over {len(results)} loops: model {median(ours):.1f}%, "
-          f"llvm-mca {median(theirs):.1f}%; off by more than 25%: "
+          f"llvm-mca {median(theirs):.1f}% ({median(whole):.1f}% with start-up); "
+          "off by more than 25%: "
           f"{sum(error > 25 for error in ours)} and {sum(error > 25 for error in theirs)}")
 
 

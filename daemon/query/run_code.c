@@ -74,7 +74,10 @@ static RunFunction *function_read(Query *query, const Run *run, RunModule *modul
         return NULL;
     if (function->analysis)
         function->name = function->analysis->name;
-    if (function->analysis && !function->analysis->source)
+    /* Nobody wants to be told to rebuild their MPI library. */
+    if (function->analysis && !function->analysis->source &&
+        (sum->category == PB__CATEGORY__CATEGORY_PROGRAM ||
+         sum->category == PB__CATEGORY__CATEGORY_MATH))
         module->ns_without_lines += sum->ns;
     return function;
 }
@@ -190,7 +193,7 @@ void run_code_add_notes(const RunCode *code, const Run *run, Table *table)
     for (size_t i = 0; i < code->n_modules; i++) {
         const RunModule *module = code->modules[i];
         const double pct = run_share_pct(run, module->ns_without_lines);
-        if (pct < NOTABLE_PCT || *module->name == '[')
+        if (pct < NOTABLE_PCT)
             continue;
         const bool stripped = module->analysis && !module->analysis->has_symbols;
         table_add_note(table,

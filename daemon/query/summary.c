@@ -60,7 +60,7 @@ static void resources_add(Table *table, const Pb__Totals *totals)
 {
     const double timed = totals->ranks_with_times == totals->ranks ? 1 : NAN;
     const double counted = totals->ranks_with_io == totals->ranks ? 1 : NAN;
-    item_add(table, "kernel", "system time in the kernel", timed * totals->kernel_ns / 1e9, "s");
+    item_add(table, "kernel", "kernel (part of system)", timed * totals->kernel_ns / 1e9, "s");
     item_add(table, "peak_memory", "peak memory, largest rank", timed * totals->rank_memory_bytes,
              "B");
     item_add(table, "peak_memory_total", "peak memory, all ranks", timed * totals->memory_bytes,

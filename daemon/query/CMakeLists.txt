@@ -1,1 +1,1 @@
-perfctl_library(query aggregate model)
+perfctl_library(query aggregate model match statistics)

@@ -30,6 +30,7 @@ static LoopRow *loop_row_new(Arena *arena)
     LoopRow *row = ARENA_NEW(arena, LoopRow, 1);
     for (size_t i = 0; i < METRIC_COUNT; i++)
         row->metrics[i] = NAN;
+    row->iteration_ns = NAN;
     return row;
 }
 

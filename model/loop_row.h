@@ -47,6 +47,8 @@ typedef struct {
     size_t n_regions;
     double metrics[METRIC_COUNT];
     const char *rate_source;
+    const char *rate_caveat; /* why a measured loop has no rate */
+    double iteration_ns;     /* one thread's measured time for one time round */
     /* The analysis behind the row; NULL if it was imported. */
     const Pb__Function *analysis;
     const Pb__Loop *loop;

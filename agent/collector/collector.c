@@ -73,6 +73,8 @@ Rank *collector_admit(Collector *collector, const Pb__Hello *hello, GError **err
         return NULL;
     if (collector->tally->ranks->len == 0)
         publish_fact(&collector->publisher, PB__KIND__KIND_RUN, NULL, hello->run);
+    if (!hello->counts_instructions)
+        rates_distrust_counter(collector->tally->rates);
     node_watch_allow(collector->watch, hello->cpus, hello->n_cpus);
     collector->starting_until_us = g_get_monotonic_time() + STARTING_LASTS_US;
     return tally_add_rank(collector->tally, hello->rank, now_ns());
@@ -87,6 +89,8 @@ void collector_dismiss(Collector *collector, Rank *rank, const Pb__Goodbye *good
 {
     rank_end(rank, goodbye ? goodbye->rank : NULL, now_ns());
     collector->lost_by_wrappers += goodbye ? goodbye->lost_samples : 0;
+    if (goodbye && !goodbye->counts_instructions)
+        rates_distrust_counter(collector->tally->rates);
     /* The launcher now kills the rest, and Slurm us with them. */
     if (rank->used.cut_short || rank->used.exit_status)
         collector_hurry(collector);

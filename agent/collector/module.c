@@ -109,6 +109,19 @@ static size_t site_depth(const Site *site)
     return depth;
 }
 
+/* The analysis does not outlive its reply, so the site takes copies. */
+static void progress_copy(Arena *arena, const Pb__Loop *loop, Site *site)
+{
+    for (size_t i = 0; i < loop->n_progress; i++) {
+        g_autoptr(GBytes) packed = message_pack(loop->progress[i]);
+        Pb__Progress *copy =
+            message_unpack(arena, &pb__progress__descriptor, g_bytes_get_data(packed, NULL),
+                           g_bytes_get_size(packed), NULL);
+        if (copy)
+            ARENA_APPEND(arena, site, progress, copy);
+    }
+}
+
 bool module_add_function(Module *module, const Pb__Function *function)
 {
     const Site *known = range_find(module->functions, function->entry);
@@ -127,6 +140,8 @@ bool module_add_function(Module *module, const Pb__Function *function)
         loops[i].address = loop->header;
         loops[i].is_loop = true;
         loops[i].parent = site_depth(parent) < LOOP_MAX_DEPTH ? parent : parent->parent;
+        loops[i].main = &loops[loop->has_main ? loop->main : i];
+        progress_copy(module->arena, loop, &loops[i]);
         ranges_add(module, module->loops, loop->ranges, loop->n_ranges, &loops[i]);
     }
     return true;

@@ -18,6 +18,9 @@ typedef struct Site {
     uint64_t address;      /* a function's entry, or a loop's header */
     bool is_loop;
     struct Site *parent; /* the enclosing loop */
+    struct Site *main;   /* a loop itself, or the one whose peel or remainder it is */
+    Pb__Progress **progress;
+    size_t n_progress;
 } Site;
 
 /* An address that was sampled, or that a stack passed through. */
@@ -26,6 +29,7 @@ typedef struct {
     Module *module;
     Site *site; /* NULL until analysis has answered for it */
     uint64_t samples;
+    uint64_t overflows; /* of the instruction counter */
 } Spot;
 
 struct Module {

@@ -4,6 +4,8 @@ typedef struct {
     Arena *arena;
     Pb__NodeProfile *profile;
     Counts *numbers; /* a Module or Site that is in the message -> its index, plus 1 */
+    Rates *rates;
+    Counts *samples, *overflows; /* by the loops of the modules in the message */
 } Snapshot;
 
 static int spot_compare(const void *left, const void *right)
@@ -23,7 +25,11 @@ static uint32_t module_index(Snapshot *snapshot, Module *module)
     uint64_t before = 0;
     for (const GList *item = spots; item; item = item->next) {
         const Spot *spot = item->data;
-        if (!spot->samples || !spot->site || !spot->site->is_loop)
+        if (!spot->site || !spot->site->is_loop)
+            continue;
+        counts_add(snapshot->samples, spot->site, spot->samples);
+        counts_add(snapshot->overflows, spot->site, spot->overflows);
+        if (!spot->samples)
             continue;
         ARENA_APPEND(snapshot->arena, message, address_steps, spot->address - before);
         ARENA_APPEND(snapshot->arena, message, address_samples, spot->samples);
@@ -43,8 +49,11 @@ static uint32_t site_index(Snapshot *snapshot, const Site *site)
     message->category = site->category;
     if (site->function)
         MESSAGE_SET(message, function, site->function->address);
-    if (site->is_loop)
+    if (site->is_loop) {
         MESSAGE_SET(message, loop, site->address);
+        rates_describe(snapshot->rates, site, counts_get(snapshot->samples, site),
+                       counts_get(snapshot->overflows, site), message);
+    }
     if (site->parent)
         MESSAGE_SET(message, parent, site_index(snapshot, site->parent));
     ARENA_APPEND(snapshot->arena, snapshot->profile, sites, message);
@@ -84,8 +93,10 @@ Pb__NodeProfile *snapshot_take(Arena *arena, Tally *tally, const char *node, uin
                                uint64_t now_ns)
 {
     g_autoptr(GHashTable) numbers = counts_new();
+    g_autoptr(GHashTable) samples = counts_new();
+    g_autoptr(GHashTable) overflows = counts_new();
     Pb__NodeProfile *profile = message_new(arena, &pb__node_profile__descriptor);
-    Snapshot snapshot = {arena, profile, numbers};
+    Snapshot snapshot = {arena, profile, numbers, tally->rates, samples, overflows};
     profile->node = arena_text(arena, node);
     profile->sample_ns = sample_ns;
     for (size_t i = 0; i < tally->threads.sampled->len; i++)

@@ -37,6 +37,7 @@ Tally *tally_new(const Sampling *sampling, uint64_t now_ns)
     tally->modules = g_ptr_array_new_with_free_func((GDestroyNotify)module_free);
     threads_init(&tally->threads);
     tally->timeline.start_ns = now_ns;
+    tally->rates = rates_new(sampling);
     tally->stacks = sampling->call_graph ? stacks_new() : NULL;
     tally->processes = g_hash_table_new_full(NULL, NULL, NULL, process_free);
     tally->modules_by_file = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -53,6 +54,7 @@ void tally_free(Tally *tally)
     g_hash_table_unref(tally->processes);
     g_hash_table_unref(tally->modules_by_file);
     g_array_unref(tally->unsettled);
+    rates_free(tally->rates);
     stacks_free(tally->stacks);
     threads_clear(&tally->threads);
     g_ptr_array_unref(tally->modules);
@@ -186,10 +188,33 @@ static void stack_note(Tally *tally, const Process *process, Spot *leaf, const E
     stacks_count(tally->stacks, frames, depth);
 }
 
+static bool is_delayed(const Process *process, const Event *event)
+{
+    return process->rank->described->delay_ns &&
+           event->time_ns < rank_sampled_from_ns(process->rank);
+}
+
+static void overflow_note(Tally *tally, const Event *event)
+{
+    const Process *process = process_of(tally, event->pid);
+    Spot *spot = is_delayed(process, event) ? NULL : spot_at(process, event->sample.address);
+    if (spot)
+        spot->overflows++;
+}
+
+static void mark_note(Tally *tally, Thread *thread, const Spot *spot, const Event *event)
+{
+    Mark mark = {0};
+    if (event->sample.registers)
+        mark = (Mark){spot, event->time_ns, event->cpu, *event->sample.registers};
+    rates_pair(tally->rates, &thread->latest, &mark);
+    thread->latest = mark;
+}
+
 static void sample_note(Tally *tally, const Event *event)
 {
     Process *process = process_of(tally, event->pid);
-    if (process->rank->described->delay_ns && event->time_ns < rank_sampled_from_ns(process->rank))
+    if (is_delayed(process, event))
         return;
     Thread *thread = thread_of(tally, process, event);
     Spot *spot = spot_at(process, event->sample.address);
@@ -204,6 +229,7 @@ static void sample_note(Tally *tally, const Event *event)
         g_array_append_val(tally->unsettled, sample);
         thread->unsettled++;
     }
+    mark_note(tally, thread, spot, event);
     if (tally->stacks)
         stack_note(tally, process, spot, event);
 }
@@ -214,6 +240,9 @@ void tally_event(const Event *event, void *data)
     switch (event->type) {
     case EVENT_SAMPLE:
         sample_note(tally, event);
+        break;
+    case EVENT_OVERFLOW:
+        overflow_note(tally, event);
         break;
     case EVENT_MAPPING:
         mapping_note(tally, event);
@@ -255,6 +284,7 @@ void tally_settle(Tally *tally)
         sample.thread->unsettled--;
     }
     g_array_set_size(tally->unsettled, left);
+    rates_settle(tally->rates);
 }
 
 GHashTable *tally_mapped_modules(const Tally *tally)

@@ -14,6 +14,7 @@ typedef struct {
     GPtrArray *modules;
     Threads threads;
     SampleTimeline timeline;
+    Rates *rates;
     Stacks *stacks; /* NULL without --call-graph */
     uint64_t lost;
     uint64_t throttles;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/collector/rank.h"
+#include "agent/collector/rates.h"
 
 /* Past this many, the ended threads with the fewest samples are added together by rank. */
 enum {
@@ -22,6 +23,7 @@ typedef struct Thread {
     Counts *pus;   /* by the kernel's number */
     uint64_t samples;
     uint64_t unsettled; /* samples that wait for analysis, and point here */
+    Mark latest;
 } Thread;
 
 typedef struct {

@@ -152,10 +152,11 @@ Enlistment *enlist(const RunOptions *options, const Launch *launch, Pb__Rank *ra
     g_autoptr(Enlistment) enlistment = g_new(Enlistment, 1);
     *enlistment = (Enlistment){
         events_open(&options->sampling, rank->pid, hello.cpus, hello.n_cpus, error), -1};
+    if (!enlistment->events)
+        return NULL;
+    MESSAGE_SET(&hello, counts_instructions, events_count_instructions(enlistment->events));
     g_autoptr(Arena) arena = arena_new();
-    const Pb__Welcome *welcome =
-        enlistment->events ? collector_greet(enlistment, arena, options, launch, &hello, error)
-                           : NULL;
+    const Pb__Welcome *welcome = collector_greet(enlistment, arena, options, launch, &hello, error);
     if (welcome && welcome->error)
         g_set_error_literal(error, PERFCTL_ERROR, ERROR_FAILED, welcome->error);
     else if (welcome && rings_join(enlistment, hello.n_cpus, error))
@@ -168,6 +169,7 @@ void enlistment_end(Enlistment *enlistment, Pb__Rank *rank)
     Pb__Goodbye goodbye = PB__GOODBYE__INIT;
     goodbye.rank = rank;
     MESSAGE_SET(&goodbye, lost_samples, events_lost(enlistment->events));
+    MESSAGE_SET(&goodbye, counts_instructions, events_count_instructions(enlistment->events));
     const gint64 deadline_us = g_get_monotonic_time() + FAREWELL_WITHIN_US;
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GError) error = NULL;

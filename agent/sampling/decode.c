@@ -68,16 +68,29 @@ static bool callers_decode(Cursor *cursor, Event *event)
     return true;
 }
 
+static const Registers *registers_decode(Cursor *cursor)
+{
+    const uint64_t *abi = take(cursor, sizeof *abi);
+    return abi && *abi == PERF_SAMPLE_REGS_ABI_64 ? take(cursor, sizeof(Registers)) : NULL;
+}
+
+/* The counter shares the clocks' ring, and is told from them by its period. */
 static bool sample_decode(const Sampling *sampling, Cursor *cursor, Event *event)
 {
     const uint64_t *address = take(cursor, sizeof *address);
     const Stamp *stamp = take(cursor, sizeof *stamp);
-    if (!address || !stamp)
+    const uint64_t *period = take(cursor, sizeof *period);
+    if (!address || !stamp || !period)
         return false;
     stamp_apply(stamp, event);
-    event->type = EVENT_SAMPLE;
+    event->type = *period == sampling_instruction_period(sampling) ? EVENT_OVERFLOW : EVENT_SAMPLE;
     event->sample.address = *address;
-    return !sampling->call_graph || callers_decode(cursor, event);
+    if (event->type == EVENT_OVERFLOW)
+        return true;
+    if (sampling->call_graph && !callers_decode(cursor, event))
+        return false;
+    event->sample.registers = registers_decode(cursor);
+    return true;
 }
 
 static bool mapping_decode(Cursor *cursor, bool has_build_id, Event *event)

@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "agent/sampling/events.h"
+#include "agent/sampling/registers.h"
 
 typedef enum {
     EVENT_SAMPLE,
@@ -14,6 +15,7 @@ typedef enum {
     EVENT_EXIT,
     EVENT_LOST,
     EVENT_THROTTLE,
+    EVENT_OVERFLOW, /* of the instruction counter; it has a sample's fields */
 } EventType;
 
 /* Which file was mapped: by build id where the kernel could read one, else by inode. */
@@ -37,6 +39,7 @@ typedef struct {
             uint64_t address;
             const uint64_t *callers; /* return addresses, innermost first */
             size_t n_callers;
+            const Registers *registers; /* NULL if the kernel gave none */
         } sample;
         struct {
             uint64_t start;

@@ -6,19 +6,23 @@
 #include <sys/syscall.h>
 #include <time.h>
 
+#include "agent/sampling/registers.h"
 #include "common/descriptor.h"
 
 /* At the default rate. A round period would keep step with a program that is paced by the clock,
  * and see one phase of it. Two clocks also leave gaps of every length between samples. */
 static const uint64_t clock_periods_ns[] = {2061803, 2187311};
+static const uint64_t instruction_period = 10000019;
 
 enum {
     CLOCKS = G_N_ELEMENTS(clock_periods_ns),
+    SAMPLE_FIELDS = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD,
     FORMAT_LOST = 1U << 4, /* PERF_FORMAT_LOST, which older headers lack */
 };
 
 struct Events {
     GArray *descriptors; /* CLOCKS for each CPU */
+    GArray *counters;    /* one for each CPU, or none */
 };
 
 static uint64_t clock_period_ns(const Sampling *sampling, size_t clock)
@@ -32,6 +36,11 @@ uint64_t sampling_period_ns(const Sampling *sampling)
     for (size_t clock = 0; clock < CLOCKS; clock++)
         per_ns += 1.0 / clock_period_ns(sampling, clock);
     return llround(1 / per_ns);
+}
+
+uint64_t sampling_instruction_period(const Sampling *sampling)
+{
+    return instruction_period * RATE_DEFAULT_HZ / sampling->rate_hz;
 }
 
 /* User space only, which needs no privilege. Events that share a ring must share a clock. */
@@ -53,14 +62,26 @@ static struct perf_event_attr clock_event(const Sampling *sampling, size_t clock
 {
     struct perf_event_attr event = software_event(PERF_COUNT_SW_TASK_CLOCK);
     event.sample_period = clock_period_ns(sampling, clock);
-    event.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+    event.sample_type = SAMPLE_FIELDS | (SAMPLED_REGISTERS ? PERF_SAMPLE_REGS_USER : 0) |
                         (sampling->call_graph ? PERF_SAMPLE_CALLCHAIN : 0);
+    event.sample_regs_user = SAMPLED_REGISTERS;
     event.read_format = FORMAT_LOST;
     event.exclude_callchain_kernel = true;
     event.inherit = event.enable_on_exec = event.sample_id_all = true;
     if (clock == 0)
         event.mmap = event.mmap2 = event.build_id = event.comm = event.comm_exec = event.task =
             true;
+    return event;
+}
+
+/* Pinned, since a counter that took turns with others would miss instructions without a sign. */
+static struct perf_event_attr counter_event(const Sampling *sampling)
+{
+    struct perf_event_attr event = software_event(PERF_COUNT_HW_INSTRUCTIONS);
+    event.type = PERF_TYPE_HARDWARE;
+    event.sample_period = sampling_instruction_period(sampling);
+    event.sample_type = SAMPLE_FIELDS;
+    event.pinned = event.inherit = event.enable_on_exec = event.sample_id_all = true;
     return event;
 }
 
@@ -101,12 +122,32 @@ static void refusal_explain(int cause, GError **error)
         (void)error_set(error, ERROR_FAILED, "perf_event_open failed: %s", g_strerror(cause));
 }
 
+static GArray *descriptors_new(void)
+{
+    GArray *descriptors = g_array_new(false, false, sizeof(Descriptor));
+    g_array_set_clear_func(descriptors, (GDestroyNotify)descriptor_close);
+    return descriptors;
+}
+
+/* Most virtual machines have no counter, and that is no failure. */
+static void counters_open(Events *events, const Sampling *sampling, pid_t pid, const uint32_t *cpus,
+                          size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const int descriptor = event_open(counter_event(sampling), pid, cpus[i]);
+        if (descriptor < 0) {
+            g_array_set_size(events->counters, 0);
+            return;
+        }
+        g_array_append_val(events->counters, descriptor);
+    }
+}
+
 Events *events_open(const Sampling *sampling, pid_t pid, const uint32_t *cpus, size_t count,
                     GError **error)
 {
     g_autoptr(Events) events = g_new(Events, 1);
-    events->descriptors = g_array_new(false, false, sizeof(Descriptor));
-    g_array_set_clear_func(events->descriptors, (GDestroyNotify)descriptor_close);
+    *events = (Events){descriptors_new(), descriptors_new()};
     for (size_t i = 0; i < count * CLOCKS; i++) {
         const int descriptor = event_open(clock_event(sampling, i % CLOCKS), pid, cpus[i / CLOCKS]);
         if (descriptor < 0) {
@@ -117,6 +158,7 @@ Events *events_open(const Sampling *sampling, pid_t pid, const uint32_t *cpus, s
         }
         g_array_append_val(events->descriptors, descriptor);
     }
+    counters_open(events, sampling, pid, cpus, count);
     return g_steal_pointer(&events);
 }
 
@@ -125,6 +167,7 @@ void events_close(Events *events)
     if (!events)
         return;
     g_array_unref(events->descriptors);
+    g_array_unref(events->counters);
     g_free(events);
 }
 
@@ -134,7 +177,19 @@ bool events_redirect(Events *events, size_t index, int ring, GError **error)
         if (ioctl(g_array_index(events->descriptors, int, index *CLOCKS + clock),
                   PERF_EVENT_IOC_SET_OUTPUT, ring) != 0)
             return error_set_errno(error, "cannot share the node's sample buffers");
+    if (index < events->counters->len &&
+        ioctl(g_array_index(events->counters, int, index), PERF_EVENT_IOC_SET_OUTPUT, ring) != 0)
+        g_array_set_size(events->counters, 0);
     return true;
+}
+
+/* A pinned event that has lost its counter reads as an empty file. */
+bool events_count_instructions(const Events *events)
+{
+    for (size_t i = 0; i < events->counters->len; i++)
+        if (read(g_array_index(events->counters, int, i), &(uint64_t){0}, sizeof(uint64_t)) <= 0)
+            return false;
+    return events->counters->len > 0;
 }
 
 uint64_t events_lost(const Events *events)

@@ -21,6 +21,9 @@ typedef struct {
 /* The CPU time that one sample stands for. */
 uint64_t sampling_period_ns(const Sampling *sampling);
 
+/* The instructions that one overflow of the hardware counter stands for. */
+uint64_t sampling_instruction_period(const Sampling *sampling);
+
 typedef struct Events Events;
 
 /* Attaches to `pid` on each of `cpus`. Sampling starts when it next executes a program, so call
@@ -32,6 +35,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Events, events_close)
 
 /* Sends the records of the `index`th CPU to `ring`, which the caller may then close. */
 bool events_redirect(Events *events, size_t index, int ring, GError **error);
+
+/* Whether a hardware counter has been counting instructions on every CPU. */
+bool events_count_instructions(const Events *events);
 
 /* Records that found their ring full; 0 where the kernel (before 6.0) does not count them. */
 uint64_t events_lost(const Events *events);

@@ -120,6 +120,7 @@ static Pb__Sum *place_for(Sums *sums, ModuleIndex *module, const Pb__Site *site,
 /* One thread's samples in one place, gathered before they are added: a maximum needs them whole. */
 typedef struct {
     Pb__Sum *sum;
+    const Pb__Site *loop; /* if the place is one */
     uint64_t own;
     uint64_t inclusive;
 } Tally;
@@ -151,9 +152,11 @@ static SiteTallies *site_tallies(Sums *sums, Arena *scratch, const Pb__NodeProfi
         const Pb__Scope whole =
             site->has_function ? PB__SCOPE__SCOPE_FUNCTION : PB__SCOPE__SCOPE_MODULE;
         by_site[i].whole = tally_for(scratch, tallies, place_for(sums, module, site, whole));
-        if (site->has_loop)
-            by_site[i].loop =
-                tally_for(scratch, tallies, place_for(sums, module, site, PB__SCOPE__SCOPE_LOOP));
+        if (!site->has_loop)
+            continue;
+        by_site[i].loop =
+            tally_for(scratch, tallies, place_for(sums, module, site, PB__SCOPE__SCOPE_LOOP));
+        by_site[i].loop->loop = site;
     }
     return by_site;
 }
@@ -168,7 +171,21 @@ static void tally_count(Tally *tally, uint64_t own, uint64_t inclusive, GPtrArra
     tally->inclusive += inclusive;
 }
 
-static void tally_flush(Tally *tally, uint64_t sample_ns, bool folded, Sign sign)
+/* A sum that falls to nothing goes, so that a withdrawn snapshot leaves no trace. */
+static void rate_apply(Arena *arena, Pb__RateSum **rate, uint64_t per_s, uint64_t ns, Sign sign)
+{
+    if (!per_s || !ns)
+        return;
+    if (!*rate)
+        *rate = message_new(arena, &pb__rate_sum__descriptor);
+    SUM_ADD(*rate, per_s, sign, per_s);
+    SUM_ADD(*rate, threads, sign, 1);
+    SUM_ADD(*rate, ns, sign, ns);
+    if (!(*rate)->threads)
+        *rate = NULL;
+}
+
+static void tally_flush(Arena *arena, Tally *tally, uint64_t sample_ns, bool folded, Sign sign)
 {
     Pb__Sum *sum = tally->sum;
     const uint64_t own_ns = tally->own * sample_ns, inclusive_ns = tally->inclusive * sample_ns;
@@ -184,9 +201,14 @@ static void tally_flush(Tally *tally, uint64_t sample_ns, bool folded, Sign sign
         SUM_RAISE(sum, max_ns, own_ns);
         SUM_RAISE(sum, inclusive_max_ns, inclusive_ns);
     }
+    if (tally->loop) {
+        rate_apply(arena, &sum->iterations, tally->loop->iterations_per_s, own_ns, sign);
+        rate_apply(arena, &sum->instructions, tally->loop->instructions_per_s, own_ns, sign);
+        SUM_ADD(sum, unsteady_ns, sign, tally->loop->is_unsteady ? own_ns : 0);
+    }
 }
 
-static void thread_apply(const Pb__NodeProfile *profile, const Pb__Thread *thread,
+static void thread_apply(Arena *arena, const Pb__NodeProfile *profile, const Pb__Thread *thread,
                          const SiteTallies *by_site, Sign sign)
 {
     g_autoptr(GPtrArray) touched = g_ptr_array_sized_new(2 * thread->n_sites);
@@ -199,7 +221,7 @@ static void thread_apply(const Pb__NodeProfile *profile, const Pb__Thread *threa
             tally_count(by_site[site->parent].loop, 0, samples, touched);
     }
     for (size_t i = 0; i < touched->len; i++)
-        tally_flush(touched->pdata[i], profile->sample_ns, thread->folded, sign);
+        tally_flush(arena, touched->pdata[i], profile->sample_ns, thread->folded, sign);
 }
 
 void sums_apply(Sums *sums, const Pb__NodeProfile *profile, Sign sign)
@@ -214,7 +236,7 @@ void sums_apply(Sums *sums, const Pb__NodeProfile *profile, Sign sign)
     }
     const SiteTallies *by_site = site_tallies(sums, scratch, profile, modules);
     for (size_t i = 0; i < profile->n_threads; i++)
-        thread_apply(profile, profile->threads[i], by_site, sign);
+        thread_apply(sums->arena, profile, profile->threads[i], by_site, sign);
 }
 
 static int address_compare(const void *left, const void *right)

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "common/text.h"
+#include "model/loop_rate.h"
 
 static const double NOTABLE_PCT = 2;
 
@@ -96,6 +97,7 @@ static void loop_add(Arena *arena, const Run *run, RunFunction *function, const 
                                                  analysis, i, &module->samples),
                           function, sum};
         loop_set_times(loop->row, run, sum);
+        loop_rate_fill(loop->row, sum);
         function->loops_ns += sum->ns;
         ARENA_APPEND(arena, code, loops, loop);
         return;

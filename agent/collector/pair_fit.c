@@ -1,0 +1,189 @@
+#include "agent/collector/pair_fit.h"
+
+#include <math.h>
+
+#include "agent/collector/median.h"
+#include "agent/collector/pair_lockstep.h"
+
+enum {
+    LEAST_PAIRS = 12,
+    ENOUGH_PAIRS = 200, /* with as many, a failure is not for want of samples */
+};
+
+/* What one interrupt takes from a gap. */
+static const double USUAL_PAUSE_NS = 15e3, MOST_PAUSE_NS = 35e3;
+static const double MOST_ERROR = 0.04, LEAST_SHARE_ON_LINE = 0.8, LEAST_SHARE_STAYING = 0.87;
+
+/* Speeds, over the median. A pair that spans two passes over one array shows at most half of the
+ * true speed, so it is never on the line; one that changed arrays proves nothing either way. */
+typedef struct {
+    double low, high;
+} Band;
+
+static const Band on_line = {0.55, 1.8}, counted = {0.35, 2.5}, same_array = {0, 4};
+
+/* iterations = per_ns * (gap - pause_ns) */
+typedef struct {
+    const Pairs *pairs;
+    size_t stream;
+    double per_ns, pause_ns;
+} Line;
+
+/* Least squares. */
+typedef struct {
+    double n, x, y, xx, xy, yy;
+} Moments;
+
+typedef struct {
+    double intercept, slope, intercept_error, slope_error;
+} Regression;
+
+static void moments_add(Moments *m, double x, double y)
+{
+    *m = (Moments){m->n + 1, m->x + x, m->y + y, m->xx + x * x, m->xy + x * y, m->yy + y * y};
+}
+
+static Regression regress(Moments m)
+{
+    const double xx = m.xx - m.x * m.x / m.n, xy = m.xy - m.x * m.y / m.n, slope = xy / xx;
+    const double variance = fmax(0, m.yy - m.y * m.y / m.n - slope * xy) / (m.n - 2);
+    return (Regression){(m.y - slope * m.x) / m.n, slope, sqrt(variance * m.xx / m.n / xx),
+                        sqrt(variance / xx)};
+}
+
+static double speed_of(const Line *line, const Pair *pair)
+{
+    return pair_iterations(line->pairs, pair, line->stream) / (pair->gap_ns - line->pause_ns);
+}
+
+static GPtrArray *pairs_within(const Line *line, const GPtrArray *pairs, Band band)
+{
+    GPtrArray *within = g_ptr_array_sized_new(pairs->len);
+    for (size_t i = 0; i < pairs->len; i++) {
+        const double speed = speed_of(line, pairs->pdata[i]) / line->per_ns;
+        if (speed >= band.low && speed <= band.high)
+            g_ptr_array_add(within, pairs->pdata[i]);
+    }
+    return within;
+}
+
+static void line_centre(Line *line, const GPtrArray *pairs)
+{
+    g_autoptr(GArray) speeds = g_array_sized_new(false, false, sizeof(double), pairs->len);
+    for (size_t i = 0; i < pairs->len; i++)
+        g_array_append_vals(speeds, &(double){speed_of(line, pairs->pdata[i])}, 1);
+    line->per_ns = median_of(speeds);
+}
+
+static double gap_at(const GPtrArray *pairs, double fraction)
+{
+    return ((const Pair *)pairs->pdata[(size_t)(fraction * (pairs->len - 1))])->gap_ns;
+}
+
+/* Noise grows with the gap, so this fits speed against 1 / gap. False if the line passes too far
+ * from the origin for progress to be proportional to time. */
+static bool pause_fit(Line *line, const GPtrArray *pairs, double *error_ns)
+{
+    Moments moments = {0};
+    for (size_t i = 0; i < pairs->len; i++) {
+        const Pair *pair = pairs->pdata[i];
+        moments_add(&moments, 1.0 / pair->gap_ns,
+                    pair_iterations(line->pairs, pair, line->stream) / pair->gap_ns);
+    }
+    const Regression fit = regress(moments);
+    const double pause_ns = -fit.slope / fit.intercept;
+    const double slack_ns = USUAL_PAUSE_NS + 0.15 * gap_at(pairs, 0.5);
+    *error_ns = fmin(fit.slope_error / fit.intercept, USUAL_PAUSE_NS);
+    line->pause_ns = CLAMP(pause_ns, 0, MOST_PAUSE_NS);
+    return fit.intercept > 0 && fabs(pause_ns - line->pause_ns) <= slack_ns;
+}
+
+/* Sets the speed to all progress over all time, and returns its relative standard error. */
+static double line_average(Line *line, const GPtrArray *pairs, double pause_error_ns)
+{
+    double iterations = 0, ns = 0, squares = 0;
+    for (size_t i = 0; i < pairs->len; i++) {
+        const Pair *pair = pairs->pdata[i];
+        iterations += pair_iterations(line->pairs, pair, line->stream);
+        ns += pair->gap_ns - line->pause_ns;
+    }
+    line->per_ns = iterations / ns;
+    for (size_t i = 0; i < pairs->len; i++) {
+        const Pair *pair = pairs->pdata[i];
+        squares += pow((speed_of(line, pair) - line->per_ns) * (pair->gap_ns - line->pause_ns), 2);
+    }
+    return hypot(sqrt(squares) / iterations, pause_error_ns * pairs->len / ns);
+}
+
+/* The pairs on the line, if `forward` makes one. They are in order of gap, as `forward` is. */
+static GPtrArray *line_fit(Line *line, const GPtrArray *forward)
+{
+    line->pause_ns = USUAL_PAUSE_NS;
+    line_centre(line, forward);
+    g_autoptr(GPtrArray) near = pairs_within(line, forward, on_line);
+    g_autoptr(GPtrArray) relevant = pairs_within(line, forward, same_array);
+    double pause_error_ns;
+    if (near->len < LEAST_PAIRS || near->len < LEAST_SHARE_ON_LINE * relevant->len ||
+        gap_at(near, 0.1) > 0.6 * gap_at(near, 0.9) || !pause_fit(line, near, &pause_error_ns))
+        return NULL;
+    line_centre(line, near);
+    g_autoptr(GPtrArray) all = pairs_within(line, forward, counted);
+    return line_average(line, all, pause_error_ns) <= MOST_ERROR ? g_steal_pointer(&near) : NULL;
+}
+
+/* Where the loop takes turns with other work faster than any gap, a gap is not the loop's time.
+ * A pass that merely ends loses pairs in proportion to the gap, and so none at a gap of 0. */
+static bool time_is_the_loops(const Line *line, double longest_gap_ns)
+{
+    Moments moments = {0};
+    for (size_t i = 0; i < line->pairs->count; i++) {
+        const Pair *pair = &line->pairs->pairs[i];
+        if (pair->gap_ns <= longest_gap_ns)
+            moments_add(&moments, pair->gap_ns - line->pause_ns, pair->landing != LANDED_ELSEWHERE);
+    }
+    const Regression fit = regress(moments);
+    return fmax(fit.intercept + fit.intercept_error, moments.y / moments.n) >= LEAST_SHARE_STAYING;
+}
+
+static int gap_compare(const void *left, const void *right)
+{
+    const uint32_t a = (*(Pair *const *)left)->gap_ns, b = (*(Pair *const *)right)->gap_ns;
+    return (a > b) - (a < b);
+}
+
+static GPtrArray *pairs_forward(const Pairs *pairs, size_t stream)
+{
+    GPtrArray *forward = g_ptr_array_new();
+    for (const Pair *pair = pairs->pairs; pair < pairs->pairs + pairs->count; pair++)
+        if (pair->known >> stream & 1 && pair->moved_bytes[stream] > 0)
+            g_ptr_array_add(forward, (void *)pair);
+    g_ptr_array_sort(forward, gap_compare);
+    return forward;
+}
+
+/* Drops the longest gaps until the rest are shorter than a pass. NAN if they never make a line. */
+static double stream_speed(const Pairs *pairs, size_t stream)
+{
+    g_autoptr(GPtrArray) forward = pairs_forward(pairs, stream);
+    Line line = {pairs, stream};
+    for (; forward->len >= LEAST_PAIRS; g_ptr_array_set_size(forward, forward->len * 4 / 5)) {
+        g_autoptr(GPtrArray) near = line_fit(&line, forward);
+        if (near)
+            return time_is_the_loops(&line, gap_at(near, 0.9))
+                       ? 1e9 * line.per_ns / pairs_overcount(pairs, near, stream)
+                       : NAN;
+    }
+    return NAN;
+}
+
+FitVerdict pairs_fit(const Pairs *pairs, double *iterations_per_s)
+{
+    for (size_t stream = 0; stream < pairs->n_streams; stream++) {
+        const double speed = stream_speed(pairs, stream);
+        if (isfinite(speed)) {
+            *iterations_per_s = speed;
+            return FIT_GOOD;
+        }
+    }
+    return pairs->count < ENOUGH_PAIRS ? FIT_TOO_FEW : FIT_UNSTEADY;
+}

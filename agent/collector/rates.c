@@ -1,0 +1,192 @@
+#include "agent/collector/rates.h"
+
+#include <math.h>
+
+#include "agent/collector/pair_fit.h"
+
+enum {
+    MOST_PAIRS_KEPT = 4096,
+    MOST_PAIRS_WAITING = 32768,
+    MOST_STEP_BYTES = 1 << 24,
+    LEAST_COUNTED = 400, /* samples and overflows each: their ratio is then good to about 7% */
+};
+
+typedef struct {
+    GArray *pairs;
+    uint64_t seen, seen_when_fitted;
+    FitVerdict verdict;
+    double iterations_per_s;
+} Reservoir;
+
+typedef struct {
+    Mark from, to;
+} Waiting;
+
+struct Rates {
+    Sampling sampling;
+    uint64_t sample_ns;
+    bool distrusts_counter;
+    GHashTable *reservoirs; /* Site -> Reservoir */
+    GArray *waiting;
+    GRand *random;
+};
+
+static void reservoir_free(void *data)
+{
+    Reservoir *reservoir = data;
+    g_array_unref(reservoir->pairs);
+    g_free(reservoir);
+}
+
+Rates *rates_new(const Sampling *sampling)
+{
+    Rates *rates = g_new0(Rates, 1);
+    rates->sampling = *sampling;
+    rates->sample_ns = sampling_period_ns(sampling);
+    rates->reservoirs = g_hash_table_new_full(NULL, NULL, NULL, reservoir_free);
+    rates->waiting = g_array_new(false, false, sizeof(Waiting));
+    rates->random = g_rand_new_with_seed(1);
+    return rates;
+}
+
+void rates_free(Rates *rates)
+{
+    g_hash_table_unref(rates->reservoirs);
+    g_array_unref(rates->waiting);
+    g_rand_free(rates->random);
+    g_free(rates);
+}
+
+static bool stream_locate(const Pb__Progress *progress, const Mark *mark, uint64_t *position)
+{
+    size_t after = 0;
+    while (after < progress->n_addresses && progress->addresses[after] <= mark->spot->address)
+        after++;
+    if (after == 0)
+        return false;
+    const int base = progress->bases[after - 1], index = progress->indexes[after - 1];
+    uint64_t base_value = 0, index_value = 0;
+    if ((base < 0 && index < 0) ||
+        (base >= 0 && !registers_read(&mark->registers, base, &base_value)) ||
+        (index >= 0 && !registers_read(&mark->registers, index, &index_value)))
+        return false;
+    *position =
+        base_value + index_value * progress->scales[after - 1] + progress->offsets[after - 1];
+    return true;
+}
+
+static Landing landing_of(const Site *loop, const Site *site)
+{
+    if (site == loop)
+        return LANDED_IN_LOOP;
+    for (const Site *around = loop->parent; around; around = around->parent)
+        if (site == around)
+            return LANDED_IN_NEST;
+    return site == loop->function || site->main == loop->main ? LANDED_IN_NEST : LANDED_ELSEWHERE;
+}
+
+static size_t streams_followed(const Site *loop)
+{
+    return MIN(loop->n_progress, PAIR_STREAMS);
+}
+
+static Pair pair_measure(const Site *loop, const Mark *from, const Mark *to)
+{
+    Pair pair = {to->time_ns - from->time_ns, landing_of(loop, to->spot->site)};
+    for (size_t i = 0; pair.landing == LANDED_IN_LOOP && i < streams_followed(loop); i++) {
+        const Pb__Progress *progress = loop->progress[i];
+        uint64_t before, after;
+        if (progress->step_bytes > MOST_STEP_BYTES || progress->step_bytes < -MOST_STEP_BYTES ||
+            !stream_locate(progress, from, &before) || !stream_locate(progress, to, &after))
+            continue;
+        pair.known |= 1U << i;
+        pair.moved_bytes[i] = (int64_t)(progress->step_bytes > 0 ? after - before : before - after);
+    }
+    return pair;
+}
+
+static void pair_keep(Rates *rates, const Site *loop, Pair pair)
+{
+    Reservoir *reservoir = g_hash_table_lookup(rates->reservoirs, loop);
+    if (!reservoir) {
+        reservoir = g_new0(Reservoir, 1);
+        reservoir->pairs = g_array_new(false, false, sizeof(Pair));
+        g_hash_table_insert(rates->reservoirs, (void *)loop, reservoir);
+    }
+    if (++reservoir->seen <= MOST_PAIRS_KEPT) {
+        g_array_append_val(reservoir->pairs, pair);
+        return;
+    }
+    const uint64_t place = g_rand_double(rates->random) * reservoir->seen;
+    if (place < MOST_PAIRS_KEPT)
+        g_array_index(reservoir->pairs, Pair, place) = pair;
+}
+
+/* False if the pair must wait. */
+static bool pair_take(Rates *rates, const Mark *from, const Mark *to)
+{
+    const Site *site = from->spot->site;
+    if (site && site->n_progress == 0)
+        return true;
+    if (!site || !to->spot->site)
+        return false;
+    pair_keep(rates, site, pair_measure(site, from, to));
+    return true;
+}
+
+/* Each clock ticks about once in two samples, so a longer gap holds time off the CPU. */
+void rates_pair(Rates *rates, const Mark *from, const Mark *to)
+{
+    const uint64_t gap_ns = to->time_ns - from->time_ns;
+    if (!from->spot || !to->spot || from->cpu != to->cpu || gap_ns < PAIR_LEAST_GAP_NS ||
+        gap_ns > 2 * rates->sample_ns)
+        return;
+    if (!pair_take(rates, from, to) && rates->waiting->len < MOST_PAIRS_WAITING)
+        g_array_append_vals(rates->waiting, &(Waiting){*from, *to}, 1);
+}
+
+void rates_settle(Rates *rates)
+{
+    Waiting *waiting = (Waiting *)rates->waiting->data;
+    size_t left = 0;
+    for (size_t i = 0; i < rates->waiting->len; i++)
+        if (!pair_take(rates, &waiting[i].from, &waiting[i].to))
+            waiting[left++] = waiting[i];
+    g_array_set_size(rates->waiting, left);
+}
+
+void rates_distrust_counter(Rates *rates)
+{
+    rates->distrusts_counter = true;
+}
+
+/* Only once the pairs have grown by a fiftieth, so that a long run's fits cost next to nothing. */
+static void reservoir_fit(Reservoir *reservoir, const Site *loop)
+{
+    if (reservoir->seen - reservoir->seen_when_fitted <= reservoir->seen_when_fitted / 50)
+        return;
+    Pairs pairs = {(const Pair *)reservoir->pairs->data, reservoir->pairs->len,
+                   .n_streams = streams_followed(loop)};
+    for (size_t i = 0; i < pairs.n_streams; i++)
+        pairs.step_bytes[i] =
+            ABS(CLAMP(loop->progress[i]->step_bytes, -MOST_STEP_BYTES, MOST_STEP_BYTES));
+    reservoir->verdict = pairs_fit(&pairs, &reservoir->iterations_per_s);
+    reservoir->seen_when_fitted = reservoir->seen;
+}
+
+void rates_describe(Rates *rates, const Site *loop, uint64_t samples, uint64_t overflows,
+                    Pb__Site *message)
+{
+    if (!rates->distrusts_counter && MIN(samples, overflows) >= LEAST_COUNTED)
+        MESSAGE_SET(message, instructions_per_s,
+                    llround(1e9 * overflows * sampling_instruction_period(&rates->sampling) /
+                            ((double)samples * rates->sample_ns)));
+    Reservoir *reservoir = g_hash_table_lookup(rates->reservoirs, loop);
+    if (!reservoir)
+        return;
+    reservoir_fit(reservoir, loop);
+    if (reservoir->verdict == FIT_GOOD)
+        MESSAGE_SET(message, iterations_per_s, llround(reservoir->iterations_per_s));
+    else if (reservoir->verdict == FIT_UNSTEADY)
+        MESSAGE_SET(message, is_unsteady, true);
+}

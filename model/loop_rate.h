@@ -1,0 +1,8 @@
+/* loop_rate.h: a measured loop's operations and bytes a second, from its speed and its code. */
+#pragma once
+
+#include "model/loop_row.h"
+#include "proto/stored.pb-c.h"
+
+/* Sets the row's rates, their source and `iteration_ns`, or else `rate_caveat`. */
+void loop_rate_fill(LoopRow *row, const Pb__Sum *sum);

@@ -1,6 +1,7 @@
 #include "agent/binary/serve.h"
 
 #include "agent/binary/analyzer.h"
+#include "agent/binary/source/excerpt.h"
 #include "proto/channel.h"
 
 static Pb__AnalysisReply *refusal(Arena *arena, const GError *reason)
@@ -29,6 +30,9 @@ bool serve_requests(int socket, int descriptor, const char *path, GError **error
         const Pb__AnalysisReply *reply =
             analyzer ? analyzer_answer(analyzer, arena, request->addresses, request->n_addresses)
                      : refusal(arena, unusable);
+        struct stat binary;
+        for (size_t i = 0; i < reply->n_functions && fstat(descriptor, &binary) == 0; i++)
+            excerpts_fill(arena, reply->functions[i], &binary);
         if (!channel_send(socket, reply, CHANNEL_NO_DEADLINE, error))
             return false;
     }

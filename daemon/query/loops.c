@@ -1,8 +1,28 @@
 /* loops.c: the loop table. */
+#include "daemon/query/loop_notes.h"
 #include "daemon/query/run_code.h"
 #include "daemon/query/run_notes.h"
 #include "daemon/query/views.h"
 #include "model/loop_table.h"
+
+static const double NOTABLE_PCT = 2;
+
+static void hot_loops_note(const Run *run, const RunCode *code, Table *table)
+{
+    bool lacks_rate = false;
+    for (size_t i = 0; i < code->n_loops; i++) {
+        const LoopRow *loop = code->loops[i]->row;
+        if (i > 0 && !(loop->metrics[METRIC_EXCL_PCT] >= NOTABLE_PCT))
+            continue;
+        loop_add_notes(loop, table);
+        lacks_rate |= loop->rate_caveat != NULL;
+    }
+    if (lacks_rate)
+        table_add_note(table,
+                       "some hot loops have no GFLOP/s or GB/s; 'perfctl query loop "
+                       "%" G_GUINT64_FORMAT " ID' says why",
+                       run->id);
+}
 
 static Table *loops_compute(Query *query, GError **error)
 {
@@ -13,6 +33,7 @@ static Table *loops_compute(Query *query, GError **error)
         return NULL;
     for (size_t i = 0; i < code->n_loops; i++)
         loop_table_fill_row(table_add_row(table), code->loops[i]->row);
+    hot_loops_note(run, code, table);
     run_code_add_notes(code, run, table);
     if (code->n_loops == 0)
         table_add_note(table,

@@ -8,6 +8,7 @@
 #include "daemon/query/run_notes.h"
 #include "daemon/query/timeline.h"
 #include "daemon/query/views.h"
+#include "daemon/query/what_if.h"
 
 enum {
     MODULES_SHOWN = 6
@@ -171,6 +172,7 @@ static Table *summary_compute(Query *query, GError **error)
     table_set_default_top(table, 0);
     if (!code || !run_add_notes(query, run, false, table, error))
         return NULL;
+    what_if_add_sections(query->arena, code, table);
     if (run_is_imported(run) ? !import_describe(query, run, table, error)
                              : !measurement_describe(query, run, code, table, error))
         return NULL;

@@ -89,9 +89,8 @@ static const struct {
     const char *name;
     double (*pass)(long, double *, const double *, const double *, const Data *);
     int is_square;
-} kernels[] = {{"triad", triad},        {"sparse", sparse},
-               {"stencil", stencil, 1}, {"product", product, 1},
-               {"branch", branch},      {"naive_product", naive_product, 1}};
+} kernels[] = {{"triad", triad},        {"sparse", sparse}, {"stencil", stencil, 1},
+               {"product", product, 1}, {"branch", branch}, {"naive_product", naive_product, 1}};
 
 static Data data_new(long count)
 {
@@ -119,7 +118,8 @@ static void data_free(const Data *data)
 int main(int argc, char **argv)
 {
     size_t k = 0;
-    while (argc == 4 && k < sizeof kernels / sizeof *kernels && strcmp(argv[1], kernels[k].name) != 0)
+    while (argc == 4 && k < sizeof kernels / sizeof *kernels &&
+           strcmp(argv[1], kernels[k].name) != 0)
         k++;
     if (argc != 4 || k == sizeof kernels / sizeof *kernels)
         return 2;

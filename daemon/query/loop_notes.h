@@ -1,0 +1,8 @@
+/* loop_notes.h: why some of a loop's figures are absent or partial. */
+#pragma once
+
+#include "common/table/table.h"
+#include "model/loop_row.h"
+
+/* Notes the caveats of the loop's analysis, and of the CPU's model. */
+void loop_add_notes(const LoopRow *loop, Table *table);

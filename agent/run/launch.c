@@ -104,7 +104,7 @@ static void process_append(GString *identity, const char *proc, pid_t pid)
 
 Launch launch_identify(char **environment, const char *proc, pid_t parent, const char *name)
 {
-    Launch launch = {.job = g_environ_getenv(environment, "SLURM_JOB_ID")};
+    Launch launch = {0};
     const Launcher *launcher = launcher_find(environment, &launch);
     if (launcher && g_strcmp0(launcher->required, "SLURM_STEP_ID") == 0)
         launch.step = g_environ_getenv(environment, "SLURM_STEP_ID");
@@ -121,6 +121,17 @@ Launch launch_identify(char **environment, const char *proc, pid_t parent, const
     }
     launch.key = run_key_from(identity->str, identity->len);
     return launch;
+}
+
+void launch_describe(const Launch *launch, char **environment, Arena *arena, Pb__RunInfo *info)
+{
+    MESSAGE_SET(info, ranks, launch->size);
+    info->job = arena_text(arena, g_environ_getenv(environment, "SLURM_JOB_ID"));
+    info->step = arena_text(arena, launch->step);
+    info->account = arena_text(arena, g_environ_getenv(environment, "SLURM_JOB_ACCOUNT"));
+    info->partition = arena_text(arena, g_environ_getenv(environment, "SLURM_JOB_PARTITION"));
+    info->array_job = arena_text(arena, g_environ_getenv(environment, "SLURM_ARRAY_JOB_ID"));
+    info->has_array_index = number_read(environment, "SLURM_ARRAY_TASK_ID", &info->array_index);
 }
 
 static bool is_shell(const char *proc, pid_t pid)

@@ -26,14 +26,13 @@ static void say_unprofiled(const RunOptions *options, const GError *error)
                 options->command[0]);
 }
 
-static Launch launch_describe(const RunOptions *options, Arena *arena)
+static Launch launch_join(const RunOptions *options, Arena *arena)
 {
     g_auto(GStrv) environment = g_get_environ();
     Launch launch = launch_identify(environment, "/proc", getppid(), options->name);
     launch_count_turn(&launch, "/proc", getppid(), g_get_tmp_dir());
-    MESSAGE_SET(options->info, ranks, launch.size);
-    launch.job = options->info->job = arena_text(arena, launch.job);
-    launch.step = options->info->step = arena_text(arena, launch.step);
+    launch_describe(&launch, environment, arena, options->info);
+    launch.step = options->info->step;
     return launch;
 }
 
@@ -52,7 +51,7 @@ static bool child_start(Child *child, const RunOptions *options, Capture *captur
 static int child_supervise(Child *child, const RunOptions *options, Arena *arena, Capture *capture)
 {
     Witness witness = witness_start();
-    const Launch launch = launch_describe(options, arena);
+    const Launch launch = launch_join(options, arena);
     Pb__Rank rank = PB__RANK__INIT;
     rank.rank = launch.rank;
     rank.pid = child->pid;

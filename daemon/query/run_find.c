@@ -2,22 +2,30 @@
 #include "daemon/query/run.h"
 
 #include "daemon/aggregate/totals.h"
+#include "daemon/query/entries.h"
+#include "daemon/query/job.h"
 #include "storage/runs.h"
 
 typedef struct {
     const char *spec;
-    const char *owner; /* NULL for anyone */
+    const char *owner; /* NULL for anyone whose runs the user may see */
     bool repeats;
 } Search;
 
-static bool entry_matches(const Pb__RunEntry *entry, const Search *search)
+/* Sets `*matches`. A job's steps and array are in the run's own record, which `query` can open. */
+static bool entry_match(Query *query, uint64_t id, const Pb__RunEntry *entry, const Search *search,
+                        bool *matches, GError **error)
 {
-    if (search->owner && !g_str_equal(search->owner, entry->owner))
-        return false;
-    if (g_str_equal(search->spec, "last") || g_strcmp0(entry->name, search->spec) == 0)
+    *matches = false;
+    if (search->owner ? !g_str_equal(search->owner, entry->owner)
+                      : !query_may_see(query, entry->owner))
         return true;
-    return g_str_has_prefix(search->spec, "job:") &&
-           g_strcmp0(entry->job, search->spec + strlen("job:")) == 0;
+    *matches = g_str_equal(search->spec, "last") || g_strcmp0(entry->name, search->spec) == 0;
+    if (*matches || !entry->job || !g_str_has_prefix(search->spec, "job:"))
+        return true;
+    const Run *run = run_open(query, id, entry, error);
+    *matches = run && job_matches(run->info, search->spec + strlen("job:"));
+    return run != NULL;
 }
 
 static bool run_add(Query *query, uint64_t id, GPtrArray *runs, GError **error)
@@ -26,30 +34,33 @@ static bool run_add(Query *query, uint64_t id, GPtrArray *runs, GError **error)
     Pb__RunEntry *entry;
     if (!store_run_at_or_before(query->txn, query->arena, &found, &entry, error))
         return false;
-    if (!entry || found != id)
+    if (!entry || found != id || !query_may_see(query, entry->owner))
         return true;
     Run *run = run_open(query, id, entry, error);
     g_ptr_array_add(runs, run);
     return run != NULL;
 }
 
+typedef struct {
+    Query *query;
+    const Search *search;
+    GPtrArray *runs;
+} Scan;
+
+static bool entry_consider(Query *step, uint64_t id, const Pb__RunEntry *entry, bool *stop,
+                           void *data, GError **error)
+{
+    const Scan *scan = data;
+    bool matches;
+    if (!entry_match(step, id, entry, scan->search, &matches, error))
+        return false;
+    *stop = matches && (!scan->search->repeats || g_strcmp0(entry->name, scan->search->spec) != 0);
+    return !matches || run_add(scan->query, id, scan->runs, error);
+}
+
 static bool runs_scan(Query *query, const Search *search, GPtrArray *runs, GError **error)
 {
-    for (uint64_t id = G_MAXUINT64; id > 0; id--) {
-        g_autoptr(Arena) scratch = arena_new();
-        Pb__RunEntry *entry;
-        if (!store_run_at_or_before(query->txn, scratch, &id, &entry, error))
-            return false;
-        if (!entry)
-            break;
-        if (!entry_matches(entry, search))
-            continue;
-        if (!run_add(query, id, runs, error))
-            return false;
-        if (!search->repeats || g_strcmp0(entry->name, search->spec) != 0)
-            break;
-    }
-    return true;
+    return entries_walk(query, entry_consider, &(Scan){query, search, runs}, error);
 }
 
 /* An id comes before a name, and the user's own runs before other people's. */
@@ -99,11 +110,10 @@ static bool runs_narrow(Query *query, GPtrArray *runs, const char *node, GError 
 
 static bool explain_absence(Query *query, const char *spec, GError **error)
 {
-    uint64_t id = G_MAXUINT64;
-    Pb__RunEntry *newest = NULL;
-    if (query->txn && !store_run_at_or_before(query->txn, query->arena, &id, &newest, error))
+    g_autoptr(GPtrArray) newest = g_ptr_array_new();
+    if (!runs_scan(query, &(Search){"last"}, newest, error))
         return false;
-    if (!newest)
+    if (newest->len == 0)
         return error_set(error, ERROR_NOT_FOUND, NO_RUNS_YET);
     return error_set(error, ERROR_NOT_FOUND,
                      "there is no run '%s'; 'perfctl query runs' lists those that exist", spec);

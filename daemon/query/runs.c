@@ -1,6 +1,7 @@
 /* runs.c: the list of runs. */
-#include "storage/runs.h"
 #include "common/times.h"
+#include "daemon/query/entries.h"
+#include "daemon/query/job.h"
 #include "daemon/query/run.h"
 #include "daemon/query/views.h"
 #include "proto/labels.h"
@@ -22,6 +23,10 @@ static const Column columns[] = {
      "0 if all ranks succeeded, else a failing one's; 128 + N for signal N"},
     {"job", "Job", NULL, COLUMN_TEXT, SHOWN_IF_WIDE, 0, "Slurm's job id"},
     {"step", "Step", NULL, COLUMN_TEXT, SHOWN_ON_REQUEST, 0, "Slurm's step id"},
+    {"array_job", "Array", NULL, COLUMN_TEXT, SHOWN_ON_REQUEST, 0, "the job id of its job array"},
+    {"array_index", "Index", NULL, COLUMN_INTEGER, SHOWN_IF_WIDE, 0, "its index in that array"},
+    {"account", "Account", NULL, COLUMN_TEXT, SHOWN_ON_REQUEST, 0, "the job's Slurm account"},
+    {"partition", "Partition", NULL, COLUMN_TEXT, SHOWN_ON_REQUEST, 0, "the job's Slurm partition"},
     {"labels", "Labels", NULL, COLUMN_JSON, SHOWN_IF_WIDE, 0, "from --label"},
     {"imported", "Imported from", NULL, COLUMN_TEXT, SHOWN_IF_WIDE, 0, "the format of its file"},
     {"command", "Command", NULL, COLUMN_JSON, SHOWN_ON_REQUEST, 0, "the program and its arguments"},
@@ -31,6 +36,7 @@ static const ViewOption options[] = {
     {"name", "PATTERN", "Only runs of this name; * and ? match as in the shell"},
     {"label", "KEY[=VALUE]", "Only runs with this label; may be repeated"},
     {"user", "USER", "Only this user's runs"},
+    {"job", "ID", "Only runs of this Slurm job or array, as in 1234, 1234_7 or 1234.0"},
     {"since", "DATE", "Only runs from this date on, such as 2026-03-01, today or 7d"},
     {"until", "DATE", "Only runs up to the end of this date"},
     {"key", "KEY", "Only your run with this key, which agents know their runs by"},
@@ -93,6 +99,11 @@ static void info_fill(Row *row, const Pb__RunInfo *info)
     row_take_json(row, "command", command);
     row_set_text(row, "job", info->job);
     row_set_text(row, "step", info->step);
+    row_set_text(row, "array_job", info->array_job);
+    if (info->has_array_index)
+        row_set_integer(row, "array_index", info->array_index);
+    row_set_text(row, "account", info->account);
+    row_set_text(row, "partition", info->partition);
     row_set_text(row, "imported", info->imported_format);
 }
 
@@ -122,35 +133,42 @@ static void run_fill(Row *row, const Run *run)
     info_fill(row, run->info);
 }
 
+typedef struct {
+    Period period;
+    Table *table;
+    size_t stored;
+} Listing;
+
+static bool entry_list(Query *query, uint64_t id, const Pb__RunEntry *entry,
+                       G_GNUC_UNUSED bool *stop, void *data, GError **error)
+{
+    Listing *listing = data;
+    if (!query_may_see(query, entry->owner))
+        return true;
+    listing->stored++;
+    if (!entry_passes(query, entry))
+        return true;
+    const Run *run = run_open(query, id, entry, error);
+    const char *job = query_option(query, "job");
+    if (run && (!job || job_matches(run->info, job)) && labels_pass(query, run->info) &&
+        run_started(run) >= listing->period.first_unix_s &&
+        run_started(run) < listing->period.end_unix_s)
+        run_fill(table_add_row(listing->table), run);
+    return run != NULL;
+}
+
 static Table *runs_compute(Query *query, GError **error)
 {
-    Period period;
-    if (!period_parse(query, &period, error))
-        return NULL;
     g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
-    size_t stored = 0;
-    for (uint64_t id = G_MAXUINT64; query->txn && id > 0; id--, stored++) {
-        g_autoptr(Arena) scratch = arena_new();
-        Query step = *query;
-        step.arena = scratch;
-        Pb__RunEntry *entry;
-        if (!store_run_at_or_before(query->txn, scratch, &id, &entry, error))
-            return NULL;
-        if (!entry)
-            break;
-        if (!entry_passes(query, entry))
-            continue;
-        const Run *run = run_open(&step, id, entry, error);
-        if (!run)
-            return NULL;
-        if (labels_pass(query, run->info) && run_started(run) >= period.first_unix_s &&
-            run_started(run) < period.end_unix_s)
-            run_fill(table_add_row(table), run);
-    }
-    if (stored == 0)
+    Listing listing = {.table = table};
+    if (!period_parse(query, &listing.period, error) ||
+        !entries_walk(query, entry_list, &listing, error))
+        return NULL;
+    if (listing.stored == 0)
         table_add_note(table, NO_RUNS_YET);
     else if (table_row_count(table) == 0)
-        table_add_note(table, "none of the %zu stored runs matches; loosen the filters", stored);
+        table_add_note(table, "none of the %zu stored runs matches; loosen the filters",
+                       listing.stored);
     return g_steal_pointer(&table);
 }
 

@@ -13,7 +13,19 @@ typedef struct {
     const char *user;
     gint64 now_unix_s;
     const Pb__Query *request;
+    const char *const *administrators; /* of a site daemon; NULL where all may do everything */
 } Query;
+
+static inline bool query_is_administrator(const Query *query)
+{
+    return !query->administrators || g_strv_contains(query->administrators, query->user);
+}
+
+/* Whether the user may know of `owner`'s runs. Whatever walks the store must ask. */
+static inline bool query_may_see(const Query *query, const char *owner)
+{
+    return g_str_equal(query->user, owner) || query_is_administrator(query);
+}
 
 typedef struct {
     const char *name;

@@ -1,0 +1,147 @@
+"""srun and sbatch on the private Slurm of scripts/cluster."""
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import NOBODY, ROOT, Site, wait_until
+
+
+class Cluster(Site):
+    """A site whose commands run in the cluster's namespaces, with a daemon on its head node."""
+
+    def __init__(self):
+        super().__init__()
+        self.enter = []
+
+    def boot(self):
+        self.script = self.start(ROOT / "scripts/cluster", "sh", "-c", "env; echo; cat",
+                                 stdin=subprocess.PIPE)
+        settings = dict(line.rstrip("\n").split("=", 1)
+                        for line in iter(lambda: self.script.stdout.readline().strip(), ""))
+        assert settings, self.script.stderr.read()
+        self.started.remove(self.script)
+        self.env.update((key, value) for key, value in settings.items()
+                        if key.startswith(("SLURM_", "OMPI_", "PMIX_")))
+        first = self.script.pid
+        for _ in ("unshare", "the namespaces' first process"):
+            first = int(Path(f"/proc/{first}/task/{first}/children").read_text())
+        self.enter = ["nsenter", "--target", first, "--pid", "--mount", "--net", "--uts",
+                      f"--wdns={self.home}"]
+        self.start_daemon()
+
+    def start(self, *words, **options):
+        return super().start(*self.enter, *words, **options)
+
+    def submit(self, script, *options):
+        return self.run("sbatch", "--parsable", *options, "--wrap", script).stdout.strip()
+
+    def await_end(self, job):
+        wait_until(lambda: not self.run("squeue", "--noheader", "--jobs", job).stdout,
+                   f"job {job} to end", timeout_s=120)
+
+    def await_samples(self, job):
+        wait_until(lambda: any(run["nodes"] == 3 and run["threads"]
+                               for run in self.rows("runs", "--job", job)), "the first snapshots")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    if os.geteuid() != 0 or not shutil.which("slurmd", path="/usr/sbin"):
+        pytest.skip("a private Slurm needs root, and 'scripts/install-packages cluster'")
+    if subprocess.run("unshare --pid --fork --mount-proc --net --uts true".split()).returncode:
+        pytest.skip("this machine allows no new namespaces")
+    with Cluster() as made:
+        made.compile("gcc", "spin.c", "-O2", "-g")
+        made.compile("mpicc", "mpi_sum.c", "-O2", "-g")
+        made.boot()
+        yield made
+        made.script.communicate("")
+
+
+def pick(row, *keys):
+    return tuple(row[key] for key in keys)
+
+
+def test_srun_gives_one_run_of_three_nodes_under_its_job(cluster):
+    result = cluster.run("srun", "-N3", "-n6", "--account=physics", "agent", "--", "sh", "-c",
+                         "echo $SLURM_JOB_ID; exec ./spin 0.2")
+    [job] = set(result.stdout.split())
+    [run] = cluster.rows("runs", "--job", job)
+    assert pick(run, "state", "nodes", "ranks", "exit_status") == ("complete", 3, 6, 0)
+    assert pick(run, "job", "step", "user", "account", "partition", "array_index") == (
+        job, "0", "root", "physics", "debug", None)
+    hottest = cluster.rows("functions", f"job:{job}")[0]
+    assert hottest["function"] == "spin" and hottest["excl_pct"] > 80
+    assert result.stderr == ""
+
+
+def test_each_step_and_each_task_of_an_array_is_a_run(cluster):
+    job = cluster.submit("srun agent --name first -- true; srun agent --name second -- true;"
+                         "agent --name script -- true", "-N2", "--array=4,7")
+    cluster.await_end(job)
+    runs = cluster.rows("runs", "--job", job)
+    assert sorted(pick(run, "array_index", "name", "step", "nodes", "state") for run in runs) == [
+        (index, name, step, nodes, "complete") for index in (4, 7)
+        for name, step, nodes in (("first", "0", 2), ("script", None, 1), ("second", "1", 2))]
+    [run] = cluster.rows("runs", "--job", f"{job}_4.1")
+    assert pick(run, "array_job", "array_index", "name") == (job, 4, "second")
+    assert cluster.rows("summary", f"job:{job}_4.1") == cluster.rows("summary", run["id"])
+    assert "no run" in cluster.run("perfctl", "query", "loops", f"job:{job}_5", status=1).stderr
+
+
+def assert_cut_short(cluster, job):
+    cluster.await_end(job)
+    [run] = cluster.rows("runs", "--job", job)
+    assert pick(run, "state", "nodes", "ranks") == ("partial", 3, 3)
+    assert cluster.rows("functions", f"job:{job}")[0]["function"] == "spin"
+
+
+def test_a_cancelled_job_leaves_a_partial_run(cluster):
+    job = cluster.submit("srun agent -- ./spin 300", "-N3")
+    cluster.await_samples(job)
+    cluster.run("scancel", job)
+    assert_cut_short(cluster, job)
+
+
+@pytest.mark.skipif(not os.environ.get("PERFCTL_SLOW_TESTS"),
+                    reason="Slurm looks at time limits every 30 s; set PERFCTL_SLOW_TESTS=1")
+def test_a_job_at_its_time_limit_leaves_a_partial_run(cluster):
+    job = cluster.submit("srun agent -- sh -c './spin 0.5; sleep 300'", "-N3", "--time=5")
+    cluster.await_samples(job)
+    cluster.run("scontrol", "update", f"JobId={job}", "EndTime=now+2")
+    assert_cut_short(cluster, job)
+    assert "TIME LIMIT" in (cluster.home / f"slurm-{job}.out").read_text()
+
+
+def test_a_crashing_rank_is_reported_to_slurm_and_in_the_run(cluster):
+    result = cluster.run("srun", "-N3", "agent", "--name", "crash", "--", "sh", "-c",
+                         "ulimit -c 0; ./spin 0.1; [ $SLURM_PROCID != 1 ] || kill -SEGV $$",
+                         status=139)
+    assert "task 1: Segmentation fault" in result.stderr
+    [run] = cluster.rows("runs", "--name", "crash")
+    assert pick(run, "nodes", "ranks", "exit_status") == (3, 3, 139)
+
+
+@pytest.mark.parametrize("launcher", [["srun", "-N3", "-n3", "--mpi=pmix"],
+                                      ["salloc", "-N3", "-n3", "mpirun"]], ids=lambda w: w[-1])
+def test_an_mpi_program_keeps_its_launcher(cluster, launcher):
+    assert cluster.run(*launcher, "agent", "--", "./mpi_sum").stdout == "3 ranks\n"
+    run = cluster.rows("runs")[0]
+    assert pick(run, "name", "state", "nodes", "ranks") == ("mpi_sum", "complete", 3, 3)
+    assert cluster.rows("runs", "--job", run["job"]) == [run]
+
+
+def test_another_user_without_a_daemon_finds_the_run_in_the_shared_store(cluster):
+    folder = cluster.home / "nobody"
+    folder.mkdir()
+    os.chown(folder, NOBODY, NOBODY)
+    cluster.home.chmod(0o755)
+    become = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+    env = {"PERFCTL_STORE": folder, "HOME": folder, "TMPDIR": folder}
+    cluster.run(*become, "srun", "-N3", "agent", "--", "./spin", 0.1, env=env)
+    listing = cluster.run(*become, "perfctl", "query", "runs", "--format=csv",
+                          "--columns=user,nodes,state", env=env)
+    assert listing.stdout.split()[1:] == ["nobody,3,complete"]

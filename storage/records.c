@@ -1,6 +1,7 @@
 #include "storage/records.h"
 
-#include "storage/tables.h"
+#include "storage/record_layout.h"
+#include "storage/usage.h"
 
 typedef struct __attribute__((packed)) {
     uint64_t run;
@@ -60,27 +61,60 @@ static bool body_acquire(StoreTxn *txn, const char *owner, ProtobufCBinaryData b
     return table_get_number(txn, TABLE_BODY_USES, VALUE_OF(*hash), &uses, error) &&
            table_put_number(txn, TABLE_BODY_USES, VALUE_OF(*hash), uses + 1, error) &&
            (uses > 0 ||
-            table_put(txn, TABLE_BODIES, VALUE_OF(*hash), (MDB_val){body.len, body.data}, error));
+            (table_put(txn, TABLE_BODIES, VALUE_OF(*hash), (MDB_val){body.len, body.data}, error) &&
+             store_usage_add(txn, owner, body.len, error)));
 }
 
-/* Lets go of the body that the record under `key`, if any, refers to. */
-static bool body_release(StoreTxn *txn, MDB_val key, GError **error)
+static bool body_release(StoreTxn *txn, const char *owner, RunKey hash, GError **error)
 {
-    MDB_val value;
-    RunKey copy;
-    if (!table_get(txn, TABLE_RECORDS, key, &value, error))
-        return false;
-    if (value.mv_size != VERSION_BYTES + sizeof copy)
-        return true;
-    memcpy(&copy, after_version(value).mv_data, sizeof copy);
-    MDB_val hash = VALUE_OF(copy);
     uint64_t uses;
-    if (!table_get_number(txn, TABLE_BODY_USES, hash, &uses, error))
+    MDB_val body;
+    if (!table_get_number(txn, TABLE_BODY_USES, VALUE_OF(hash), &uses, error))
         return false;
     if (uses > 1)
-        return table_put_number(txn, TABLE_BODY_USES, hash, uses - 1, error);
-    return table_check(txn, mdb_del(txn->txn, txn->tables[TABLE_BODY_USES], &hash, NULL), error) &&
-           table_check(txn, mdb_del(txn->txn, txn->tables[TABLE_BODIES], &hash, NULL), error);
+        return table_put_number(txn, TABLE_BODY_USES, VALUE_OF(hash), uses - 1, error);
+    return table_get(txn, TABLE_BODIES, VALUE_OF(hash), &body, error) &&
+           store_usage_add(txn, owner, -(int64_t)body.mv_size, error) &&
+           table_delete(txn, TABLE_BODY_USES, VALUE_OF(hash), error) &&
+           table_delete(txn, TABLE_BODIES, VALUE_OF(hash), error);
+}
+
+bool record_shared_body(MDB_val key, MDB_val value, RunKey *hash)
+{
+    if (key.mv_size < offsetof(RecordKey, slot) || value.mv_size != VERSION_BYTES + sizeof *hash ||
+        !record_kind_recurs(GUINT32_FROM_BE(((const RecordKey *)key.mv_data)->kind)))
+        return false;
+    memcpy(hash, after_version(value).mv_data, sizeof *hash);
+    return true;
+}
+
+/* Lets go of what the record under `key`, if any, holds: its share of the usage, and its body. */
+static bool record_release(StoreTxn *txn, const char *owner, MDB_val key, GError **error)
+{
+    MDB_val value;
+    RunKey hash;
+    if (!table_get(txn, TABLE_RECORDS, key, &value, error))
+        return false;
+    if (!value.mv_data)
+        return true;
+    return (!record_shared_body(key, value, &hash) || body_release(txn, owner, hash, error)) &&
+           store_usage_add(txn, owner, -(int64_t)(key.mv_size + value.mv_size), error);
+}
+
+bool records_remove(StoreTxn *txn, uint64_t run, const char *owner, GError **error)
+{
+    const uint64_t ordered = GUINT64_TO_BE(run);
+    for (MDB_val key, value;
+         table_first(txn, TABLE_RECORDS, VALUE_OF(ordered), &key, &value, error);) {
+        if (!key.mv_data)
+            return true;
+        g_autofree void *copy = g_memdup2(key.mv_data, key.mv_size);
+        key.mv_data = copy;
+        if (!record_release(txn, owner, key, error) ||
+            !table_delete(txn, TABLE_RECORDS, key, error))
+            break;
+    }
+    return false;
 }
 
 bool store_record_put(StoreTxn *txn, uint64_t run, const char *owner, const Pb__Record *record,
@@ -91,10 +125,13 @@ bool store_record_put(StoreTxn *txn, uint64_t run, const char *owner, const Pb__
     ProtobufCBinaryData content = record->body;
     RunKey hash;
     if (record_kind_recurs(record->kind)) {
-        if (!body_acquire(txn, owner, record->body, &hash, error) || !body_release(txn, key, error))
+        if (!body_acquire(txn, owner, record->body, &hash, error))
             return false;
         content = (ProtobufCBinaryData){sizeof hash.bytes, hash.bytes};
     }
+    if (!record_release(txn, owner, key, error) ||
+        !store_usage_add(txn, owner, key.mv_size + VERSION_BYTES + content.len, error))
+        return false;
     MDB_val value = {VERSION_BYTES + content.len, NULL};
     if (!table_check(txn, mdb_put(txn->txn, txn->tables[TABLE_RECORDS], &key, &value, MDB_RESERVE),
                      error))

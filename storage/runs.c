@@ -1,6 +1,6 @@
 #include "storage/runs.h"
 
-#include "storage/tables.h"
+#include "storage/record_layout.h"
 
 typedef struct {
     RunKey run;
@@ -86,4 +86,29 @@ bool store_run_add_node(StoreTxn *txn, uint64_t id, const char *node, bool *is_n
         return false;
     *is_new = !value.mv_data;
     return !*is_new || table_put(txn, TABLE_RUN_NODES, VALUE_OF(key), VALUE_OF_TEXT(""), error);
+}
+
+static bool nodes_remove(StoreTxn *txn, MDB_val run, GError **error)
+{
+    for (MDB_val key, value; table_first(txn, TABLE_RUN_NODES, run, &key, &value, error);) {
+        if (!key.mv_data)
+            return true;
+        g_autofree void *copy = g_memdup2(key.mv_data, key.mv_size);
+        if (!table_delete(txn, TABLE_RUN_NODES, (MDB_val){key.mv_size, copy}, error))
+            break;
+    }
+    return false;
+}
+
+bool store_run_remove(StoreTxn *txn, uint64_t id, const Pb__RunEntry *entry, GError **error)
+{
+    const uint64_t ordered = GUINT64_TO_BE(id);
+    RunKey key = {0};
+    memcpy(&key, entry->key.data, MIN(entry->key.len, sizeof key));
+    const OwnedKey owned = owned_key(entry->owner, &key);
+    return records_remove(txn, id, entry->owner, error) &&
+           nodes_remove(txn, VALUE_OF(ordered), error) &&
+           table_delete(txn, TABLE_SUMS, VALUE_OF(ordered), error) &&
+           table_delete(txn, TABLE_RUNS, VALUE_OF(ordered), error) &&
+           table_delete(txn, TABLE_RUN_KEYS, VALUE_OF(owned), error);
 }

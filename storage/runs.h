@@ -24,3 +24,7 @@ bool store_sums_put(StoreTxn *txn, uint64_t id, const Pb__RunSums *sums, GError 
 
 /* Notes that the run has data from `node`, and tells whether that is news. */
 bool store_run_add_node(StoreTxn *txn, uint64_t id, const char *node, bool *is_new, GError **error);
+
+/* Removes the run whose entry this is, and the bodies that no other run uses. Its id is never given
+ * again. */
+bool store_run_remove(StoreTxn *txn, uint64_t id, const Pb__RunEntry *entry, GError **error);

@@ -10,7 +10,7 @@ enum {
 static const char *const table_names[TABLE_COUNT] = {
     [TABLE_META] = "meta",     [TABLE_RUN_KEYS] = "run_keys",   [TABLE_RUNS] = "runs",
     [TABLE_SUMS] = "sums",     [TABLE_RUN_NODES] = "run_nodes", [TABLE_RECORDS] = "records",
-    [TABLE_BODIES] = "bodies", [TABLE_BODY_USES] = "body_uses",
+    [TABLE_BODIES] = "bodies", [TABLE_BODY_USES] = "body_uses", [TABLE_USAGE] = "usage",
 };
 
 struct Store {
@@ -126,6 +126,18 @@ bool store_write(Store *store, StoreWork work, void *data, GError **error)
         if (!map_grow(store, error))
             return false;
     }
+}
+
+bool tables_copy(Store *store, int file, GError **error)
+{
+    /* The copy has a transaction of its own. This one holds the map still, at its current size. */
+    g_autoptr(StoreTxn) txn = store_read(store, error);
+    return txn && table_check(txn, mdb_env_copyfd2(store->env, file, MDB_CP_COMPACT), error);
+}
+
+const char *store_folder(const Store *store)
+{
+    return store->folder;
 }
 
 static bool tables_open(StoreTxn *txn, G_GNUC_UNUSED void *data, GError **error)

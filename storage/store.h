@@ -22,6 +22,8 @@ Store *store_open(const char *folder, size_t map_bytes, GError **error);
 void store_close(Store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_close)
 
+const char *store_folder(const Store *store);
+
 /* A view of the store as it is now. It delays no writer. */
 StoreTxn *store_read(Store *store, GError **error);
 void store_txn_end(StoreTxn *txn);

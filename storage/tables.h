@@ -15,6 +15,7 @@ typedef enum {
     TABLE_RECORDS,   /* run id, kind, slot -> version, then the body or, if it recurs, its hash */
     TABLE_BODIES,    /* hash of owner and body -> body */
     TABLE_BODY_USES, /* the same hash -> how many records have that body */
+    TABLE_USAGE,     /* hash of owner -> bytes of records, a body that recurs counted once */
     TABLE_COUNT,
 } TableName;
 
@@ -31,10 +32,25 @@ bool table_check(const StoreTxn *txn, int status, GError **error);
 bool table_get(StoreTxn *txn, TableName table, MDB_val key, MDB_val *value, GError **error);
 bool table_put(StoreTxn *txn, TableName table, MDB_val key, MDB_val value, GError **error);
 
-/* The same for a number, which reads 0 if there is none. */
+/* Removes the key, if it is there. */
+bool table_delete(StoreTxn *txn, TableName table, MDB_val key, GError **error);
+
+/* Sets `*key` and `*value` to the first entry whose key starts with `prefix`; the key's data is
+ * NULL if there is none. */
+bool table_first(StoreTxn *txn, TableName table, MDB_val prefix, MDB_val *key, MDB_val *value,
+                 GError **error);
+
+/* Visits every entry in order, until `visit` fails. */
+typedef bool (*TableVisitor)(StoreTxn *txn, MDB_val key, MDB_val value, void *data, GError **error);
+bool table_walk(StoreTxn *txn, TableName table, TableVisitor visit, void *data, GError **error);
+
+/* table_get and table_put for a number, which reads 0 if there is none. */
 bool table_get_number(StoreTxn *txn, TableName table, MDB_val key, uint64_t *number,
                       GError **error);
 bool table_put_number(StoreTxn *txn, TableName table, MDB_val key, uint64_t number, GError **error);
+
+/* Writes a compact copy of the store, as it is now, to `file`. */
+bool tables_copy(Store *store, int file, GError **error);
 
 typedef MDB_cursor Cursor;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cursor, mdb_cursor_close)

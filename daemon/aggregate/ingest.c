@@ -4,6 +4,7 @@
 #include "daemon/aggregate/sums.h"
 #include "storage/records.h"
 #include "storage/runs.h"
+#include "storage/usage.h"
 
 enum {
     MOST_REFUSALS = 10
@@ -141,6 +142,40 @@ static bool runs_close(Ingest *ingest, GError **error)
     return true;
 }
 
+/* Sets the delivery's deferral if it does not fit. Fails only where the store does. */
+static bool quota_check(StoreTxn *txn, const Delivery *delivery, GError **error)
+{
+    g_clear_error(delivery->deferral);
+    uint64_t used, wanted = 0;
+    if (!store_usage_get(txn, delivery->owner, &used, error))
+        return false;
+    for (size_t i = 0; i < delivery->records->len; i++)
+        wanted += g_bytes_get_size(delivery->records->pdata[i]);
+    if (used + wanted <= delivery->quota_bytes)
+        return true;
+    g_autofree char *used_text = g_format_size_full(used, G_FORMAT_SIZE_IEC_UNITS);
+    g_autofree char *wanted_text = g_format_size_full(wanted, G_FORMAT_SIZE_IEC_UNITS);
+    g_autofree char *quota = g_format_size_full(delivery->quota_bytes, G_FORMAT_SIZE_IEC_UNITS);
+    g_set_error(delivery->deferral, PERFCTL_ERROR, ERROR_FAILED,
+                "%s has stored %s of a quota of %s, with no room for %s more; 'perfctl store "
+                "prune' or 'perfctl store remove' makes room",
+                delivery->owner, used_text, quota, wanted_text);
+    return true;
+}
+
+static bool delivery_ingest(Ingest *ingest, const Delivery *delivery, GError **error)
+{
+    g_ptr_array_set_size(delivery->refusals, 0);
+    if (delivery->quota_bytes && !quota_check(ingest->txn, delivery, error))
+        return false;
+    if (delivery->quota_bytes && *delivery->deferral)
+        return true;
+    for (size_t i = 0; i < delivery->records->len; i++)
+        if (!record_ingest(ingest, delivery, delivery->records->pdata[i], error))
+            return false;
+    return true;
+}
+
 typedef struct {
     const Delivery *deliveries;
     size_t count;
@@ -153,13 +188,9 @@ static bool group_ingest(StoreTxn *txn, void *data, GError **error)
     g_autoptr(GHashTable) runs =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, open_run_free);
     Ingest ingest = {txn, arena, runs};
-    for (const Delivery *delivery = group->deliveries; delivery < group->deliveries + group->count;
-         delivery++) {
-        g_ptr_array_set_size(delivery->refusals, 0);
-        for (size_t i = 0; i < delivery->records->len; i++)
-            if (!record_ingest(&ingest, delivery, delivery->records->pdata[i], error))
-                return false;
-    }
+    for (size_t i = 0; i < group->count; i++)
+        if (!delivery_ingest(&ingest, &group->deliveries[i], error))
+            return false;
     return runs_close(&ingest, error);
 }
 

@@ -1,6 +1,8 @@
 /* ingest.h: records into the store: the one path, for the daemon and the embedded store alike. */
 #pragma once
 
+#include <stdint.h>
+
 #include "proto/spool.h"
 #include "storage/store.h"
 
@@ -9,6 +11,8 @@ typedef struct {
     gint64 heard_unix_s;
     const GPtrArray *records; /* packed, as GBytes */
     GPtrArray *refusals;      /* gains the reasons why some can never be stored */
+    uint64_t quota_bytes;     /* of its owner; 0 for none */
+    GError **deferral; /* with a quota: says why none of it was stored, until there is room */
 } Delivery;
 
 /* Stores the deliveries in one durable commit, or none of them. A record that is stored already,

@@ -101,7 +101,13 @@ static bool request_answer(Store *store, Query *query, const Pb__Request *reques
 
 Pb__Reply *answer_request(Store *store, Arena *arena, const Pb__Request *request, gint64 now_unix_s)
 {
-    Query query = {arena, NULL, request->user, now_unix_s, request->query};
+    return answer_site_request(store, arena, request, now_unix_s, NULL);
+}
+
+Pb__Reply *answer_site_request(Store *store, Arena *arena, const Pb__Request *request,
+                               gint64 now_unix_s, const char *const *administrators)
+{
+    Query query = {arena, NULL, request->user, now_unix_s, request->query, administrators};
     Pb__Reply *reply = answer_new(arena, request, NULL);
     g_autoptr(GError) failure = NULL;
     return request_answer(store, &query, request, reply, &failure)

@@ -1,2 +1,2 @@
-perfctl_library(server query link)
+perfctl_library(server upkeep link)
 perfctl_program(perfctld bin server)

@@ -2,11 +2,13 @@
 
 #include <zmq.h>
 
+#include "storage/backup.h"
+
 static const char group[] = "daemon";
 
 static char *keys_path(const char *store_folder)
 {
-    return g_build_filename(store_folder, "daemon.keys", NULL);
+    return g_build_filename(store_folder, STORE_KEYS_FILE, NULL);
 }
 
 static bool pair_read(GKeyFile *file, const char *name, char *secret, char *public)

@@ -8,6 +8,7 @@
 enum {
     QUEUED_PER_PEER = 4, /* clients wait for each reply, so more is a fault of theirs */
     CLOSING_LINGER_MS = 1000,
+    ZAP_ADDRESS = 3,
     ZAP_FRAMES = 7,
 };
 
@@ -17,6 +18,7 @@ struct Listener {
     void *doorman; /* ZeroMQ asks here about each client's key; with no one there it admits all */
     uint8_t client_key[32];
     unsigned refusals;
+    char *refused_address;
 };
 
 static bool options_set(Listener *listener, const Keys *keys, const char *host)
@@ -122,6 +124,7 @@ void listener_close(Listener *listener)
     zmq_close(listener->router);
     zmq_close(listener->doorman);
     zmq_ctx_term(listener->context);
+    g_free(listener->refused_address);
     g_free(listener);
 }
 
@@ -131,8 +134,9 @@ void listener_poll_items(const Listener *listener, zmq_pollitem_t items[LISTENER
     items[1] = (zmq_pollitem_t){.socket = listener->doorman, .events = ZMQ_POLLIN};
 }
 
-/* The first `most` frames of the next message, or NULL if none waits. The rest are dropped. */
-static GPtrArray *frames_receive(void *socket, size_t most)
+/* The first `most` frames of the next message, or NULL if none waits. The rest are dropped.
+ * `origin`, unless NULL, gains what ZeroMQ knows of the last of them. */
+static GPtrArray *frames_receive(void *socket, size_t most, Arrival *origin)
 {
     GPtrArray *frames = NULL;
     zmq_msg_t frame;
@@ -141,6 +145,10 @@ static GPtrArray *frames_receive(void *socket, size_t most)
         more = zmq_msg_more(&frame);
         if (!frames)
             frames = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+        if (origin && frames->len == most - 1) {
+            origin->connection = g_strdup(zmq_msg_gets(&frame, "User-Id"));
+            origin->address = g_strdup(zmq_msg_gets(&frame, "Peer-Address"));
+        }
         if (frames->len < most)
             g_ptr_array_add(frames, g_bytes_new(zmq_msg_data(&frame), zmq_msg_size(&frame)));
     }
@@ -153,33 +161,58 @@ static void frame_send(void *socket, GBytes *frame, int flags)
     zmq_send(socket, g_bytes_get_data(frame, NULL), g_bytes_get_size(frame), flags | ZMQ_DONTWAIT);
 }
 
+static void refusal_count(Listener *listener, const GPtrArray *request)
+{
+    gsize size;
+    const char *address = g_bytes_get_data(request->pdata[ZAP_ADDRESS], &size);
+    g_free(listener->refused_address);
+    listener->refused_address = g_strndup(size ? address : "", size);
+    listener->refusals++;
+}
+
 /* A ZAP request is: version, id, domain, address, identity, mechanism, the client's key. */
 static void clients_admit(Listener *listener)
 {
     g_autoptr(GBytes) key = g_bytes_new(listener->client_key, sizeof listener->client_key);
     for (;;) {
-        g_autoptr(GPtrArray) request = frames_receive(listener->doorman, ZAP_FRAMES);
+        g_autoptr(GPtrArray) request = frames_receive(listener->doorman, ZAP_FRAMES, NULL);
         if (!request)
             return;
         const bool admitted =
             request->len == ZAP_FRAMES && g_bytes_equal(request->pdata[ZAP_FRAMES - 1], key);
-        listener->refusals += !admitted;
+        if (!admitted)
+            refusal_count(listener, request);
         frame_send(listener->doorman, request->pdata[0], ZMQ_SNDMORE);
         frame_send(listener->doorman, request->pdata[1], ZMQ_SNDMORE);
         zmq_send(listener->doorman, admitted ? "200" : "400", 3, ZMQ_SNDMORE);
-        for (int empty = 3; empty-- > 0;) /* text, user and metadata */
-            zmq_send(listener->doorman, "", 0, empty ? ZMQ_SNDMORE : 0);
+        /* Then a text, a user and metadata. ZeroMQ marks each of the connection's frames with that
+         * user, so it serves as the connection's name. */
+        g_autofree char *connection = g_uuid_string_random();
+        zmq_send(listener->doorman, "", 0, ZMQ_SNDMORE);
+        zmq_send(listener->doorman, connection, strlen(connection), ZMQ_SNDMORE);
+        zmq_send(listener->doorman, "", 0, 0);
     }
 }
 
-bool listener_receive(Listener *listener, GBytes **peer, GBytes **request)
+void arrival_clear(Arrival *arrival)
+{
+    g_clear_pointer(&arrival->peer, g_bytes_unref);
+    g_clear_pointer(&arrival->connection, g_free);
+    g_clear_pointer(&arrival->address, g_free);
+    g_clear_pointer(&arrival->request, g_bytes_unref);
+}
+
+bool listener_receive(Listener *listener, Arrival *arrival)
 {
     clients_admit(listener);
-    g_autoptr(GPtrArray) frames = frames_receive(listener->router, 2);
-    if (!frames || frames->len < 2)
+    *arrival = (Arrival){0};
+    g_autoptr(GPtrArray) frames = frames_receive(listener->router, 2, arrival);
+    if (!frames || !arrival->connection || !arrival->address) {
+        arrival_clear(arrival);
         return false;
-    *peer = g_bytes_ref(frames->pdata[0]);
-    *request = g_bytes_ref(frames->pdata[1]);
+    }
+    arrival->peer = g_bytes_ref(frames->pdata[0]);
+    arrival->request = g_bytes_ref(frames->pdata[1]);
     return true;
 }
 
@@ -189,8 +222,9 @@ void listener_send(Listener *listener, GBytes *peer, GBytes *reply)
     frame_send(listener->router, reply, 0);
 }
 
-unsigned listener_take_refusals(Listener *listener)
+unsigned listener_take_refusals(Listener *listener, const char **address)
 {
+    *address = listener->refused_address;
     const unsigned refusals = listener->refusals;
     listener->refusals = 0;
     return refusals;

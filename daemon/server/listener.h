@@ -19,11 +19,21 @@ enum {
 };
 void listener_poll_items(const Listener *listener, zmq_pollitem_t items[LISTENER_POLL_ITEMS]);
 
-/* Takes the next request and its sender, if one is waiting. The caller frees both. */
-bool listener_receive(Listener *listener, GBytes **peer, GBytes **request);
+typedef struct {
+    GBytes *peer;     /* where the reply goes; a client may choose it */
+    char *connection; /* random, and different for each connection; no client can choose it */
+    char *address;    /* of the client's host */
+    GBytes *request;
+} Arrival;
+
+void arrival_clear(Arrival *arrival);
+
+/* Takes the next request, if one is waiting. The caller clears it. */
+bool listener_receive(Listener *listener, Arrival *arrival);
 
 /* Never waits: a peer that has gone, or does not read, loses the reply and asks again. */
 void listener_send(Listener *listener, GBytes *peer, GBytes *reply);
 
-/* How many clients were turned away for their key since this was last called. */
-unsigned listener_take_refusals(Listener *listener);
+/* How many clients were turned away for their key since this was last called, and the address of
+ * the last, which the listener owns. */
+unsigned listener_take_refusals(Listener *listener, const char **address);

@@ -14,23 +14,12 @@ enum {
     REQUESTS_PER_TURN = 256
 };
 
-typedef struct {
-    char *store;
-    char *listen;
-    char *connection_file;
-} Settings;
-
-static void settings_clear(Settings *settings)
-{
-    g_free(settings->store);
-    g_free(settings->listen);
-    g_free(settings->connection_file);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Settings, settings_clear)
-
 static bool settings_parse(Settings *settings, char **argv, GError **error)
 {
+    g_autofree char *config = NULL;
     const GOptionEntry entries[] = {
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, &config,
+         "Read settings from FILE, as a daemon for many users needs; options override it", "FILE"},
         {"store", 0, 0, G_OPTION_ARG_FILENAME, &settings->store,
          "Keep runs in DIR (default: PERFCTL_STORE, else ~/.local/share/perfctl)", "DIR"},
         {"listen", 0, 0, G_OPTION_ARG_FILENAME, &settings->listen,
@@ -47,13 +36,16 @@ static bool settings_parse(Settings *settings, char **argv, GError **error)
         context, "Examples:\n"
                  "  perfctld &      # on the login node; a shared home folder is all the set-up\n"
                  "  perfctld --store /scratch/runs --listen tcp://10.0.0.1:7400 \\\n"
-                 "           --connection-file /scratch/runs/connection\n");
+                 "           --connection-file /scratch/runs/connection\n"
+                 "  perfctld --config /etc/perfctl/perfctld.conf\n");
     g_option_context_add_main_entries(context, entries, NULL);
     g_auto(GStrv) arguments = g_strdupv(argv);
     if (!program_parse_options(context, &arguments, error))
         return false;
     if (*arguments)
         return error_set(error, ERROR_USAGE, "unexpected '%s'. See 'perfctld --help'.", *arguments);
+    if (config && !settings_read(settings, config, error))
+        return false;
     const char *preset = g_getenv("PERFCTL_STORE");
     if (!settings->store)
         settings->store = preset && *preset ? g_strdup(preset) : destination_user_store();
@@ -99,16 +91,16 @@ static void log_line(const char *message)
 
 static void requests_take(Listener *listener, Workers *workers)
 {
-    GBytes *peer, *request;
-    for (int i = 0; i < REQUESTS_PER_TURN && listener_receive(listener, &peer, &request); i++) {
-        workers_submit(workers, peer, request);
-        g_bytes_unref(peer);
-        g_bytes_unref(request);
+    Arrival arrival;
+    for (int i = 0; i < REQUESTS_PER_TURN && listener_receive(listener, &arrival); i++) {
+        workers_submit(workers, &arrival);
+        arrival_clear(&arrival);
     }
-    const unsigned refusals = listener_take_refusals(listener);
+    const char *address;
+    const unsigned refusals = listener_take_refusals(listener, &address);
     if (refusals)
-        program_say("refused %u client%s without the connection file's key", refusals,
-                    text_plural(refusals));
+        program_say("refused %u client%s without the connection file's key, the last from %s",
+                    refusals, text_plural(refusals), address);
 }
 
 static void replies_send(Listener *listener, Workers *workers)
@@ -147,9 +139,15 @@ static bool daemon_run(const Settings *settings, GError **error)
     g_autoptr(Listener) listener = listener_open(settings->listen, &keys, error);
     if (!listener || !keys_save(settings->store, &keys, error))
         return false;
-    g_autofree char *spool = destination_store_spool(settings->store);
-    g_autoptr(Workers) workers = workers_start(store, spool, log_line);
-    if (!connection_file_write(settings->connection_file, &keys.connection, 0600, error))
+    keys.connection.munge = settings->munge;
+    g_strlcpy(keys.connection.munge_socket, settings->munge_socket ? settings->munge_socket : "",
+              sizeof keys.connection.munge_socket);
+    Gate gate;
+    if (!gate_init(&gate, &keys.connection, error))
+        return false;
+    g_autoptr(Workers) workers = workers_start(store, settings, &gate, log_line);
+    if (!connection_file_write(settings->connection_file, &keys.connection, settings->readers,
+                               error))
         return false;
     program_say("listening on %s; the store is %s, the connection file %s", keys.connection.address,
                 settings->store, settings->connection_file);

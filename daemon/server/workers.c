@@ -6,9 +6,12 @@
 #include "common/descriptor.h"
 #include "daemon/aggregate/ingest.h"
 #include "daemon/query/answer.h"
+#include "daemon/upkeep/upkeep.h"
+#include "proto/link/destination.h"
 
 enum {
     QUERY_THREADS = 4,
+    LOGIN_THREADS = 2,
     MOST_WAITING_QUERIES = 256,
     MOST_WAITING_BYTES = 128 * 1024 * 1024,
     JOB_OVERHEAD_BYTES = 32 * 1024, /* an arena's first chunk */
@@ -19,19 +22,25 @@ enum {
 typedef struct {
     GBytes *peer;
     Arena *arena;
+    const char *connection;
+    const char *address;
     Pb__Request *request;
     size_t bytes;
+    GError *deferral;
     GBytes *reply;
 } Job;
 
 struct Workers {
     Store *store;
+    const Settings *settings;
+    const Gate *gate;
     char *spool;
     WorkersLog log;
     GThread *writer;
     GAsyncQueue *to_write; /* of Job; the Workers itself marks the end */
     atomic_size_t waiting_bytes;
     GThreadPool *readers;
+    GThreadPool *doormen; /* for logins, which must not wait behind a long query */
     GAsyncQueue *finished;
     Descriptor replies_wait;
 };
@@ -50,23 +59,60 @@ static void job_finish(Workers *workers, Job *job, const Pb__Reply *reply)
     eventfd_write(workers->replies_wait, 1);
 }
 
+static void job_log(const Workers *workers, const Job *job, const char *what, const char *why)
+{
+    workers->log(arena_printf(job->arena, "%s of %.64s from %s: %s", what, job->request->user,
+                              job->address, why));
+}
+
+static Pb__Reply *login_answer(const Workers *workers, const Job *job)
+{
+    g_autoptr(GError) refusal = NULL;
+    Pb__Reply *reply = answer_new(job->arena, job->request, NULL);
+    if (gate_log_in(workers->gate, job->connection, job->request->login, job->arena, reply,
+                    &refusal))
+        return reply;
+    job_log(workers, job, "refused a login in the name", refusal->message);
+    return answer_new(job->arena, job->request, refusal);
+}
+
+static Pb__Reply *upkeep_answer_logged(const Workers *workers, const Job *job)
+{
+    const Pb__Query *command = job->request->upkeep;
+    Pb__Reply *reply = upkeep_answer(workers->store, job->arena, job->request, now_unix_s(),
+                                     settings_administrators(workers->settings));
+    const char *line = arena_printf(
+        job->arena, "%s'store %.32s%s%.200s'", reply->failure ? "refused " : "", command->view,
+        command->n_arguments ? " " : "", command->n_arguments ? command->arguments[0] : "");
+    job_log(workers, job, line, reply->failure ? reply->failure->message : "done");
+    return reply;
+}
+
 static void job_answer(void *data, void *shared)
 {
     Job *job = data;
     Workers *workers = shared;
-    job_finish(workers, job,
-               answer_request(workers->store, job->arena, job->request, now_unix_s()));
+    if (job->request->login)
+        job_finish(workers, job, login_answer(workers, job));
+    else if (job->request->upkeep)
+        job_finish(workers, job, upkeep_answer_logged(workers, job));
+    else
+        job_finish(workers, job,
+                   answer_site_request(workers->store, job->arena, job->request, now_unix_s(),
+                                       settings_administrators(workers->settings)));
 }
 
 static void job_acknowledge(Workers *workers, Job *job, const GPtrArray *refusals,
                             const GError *failure)
 {
-    Pb__Reply *reply = answer_new(job->arena, job->request, failure);
+    g_autoptr(GError) deferral = g_steal_pointer(&job->deferral);
+    if (deferral)
+        job_log(workers, job, "deferred records", deferral->message);
+    Pb__Reply *reply = answer_new(job->arena, job->request, failure ? failure : deferral);
     for (size_t i = 0; i < refusals->len; i++)
         ARENA_APPEND(job->arena, reply, refusals, arena_text(job->arena, refusals->pdata[i]));
     if (refusals->len)
-        workers->log(arena_printf(job->arena, "refused records of %s: %s", job->request->user,
-                                  reply->refusals[0]));
+        job_log(workers, job, "refused records", reply->refusals[0]);
     job_finish(workers, job, reply);
 }
 
@@ -75,12 +121,18 @@ static void group_commit(Workers *workers, const GPtrArray *jobs)
     g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autofree Delivery *deliveries = g_new(Delivery, jobs->len);
     for (size_t j = 0; j < jobs->len; j++) {
-        const Pb__Request *request = ((Job *)jobs->pdata[j])->request;
+        Job *job = jobs->pdata[j];
+        const Pb__Request *request = job->request;
         GPtrArray *records = record_list_new(), *refusals = g_ptr_array_new_with_free_func(g_free);
         for (size_t i = 0; i < request->n_records; i++)
             g_ptr_array_add(records,
                             g_bytes_new_static(request->records[i].data, request->records[i].len));
-        deliveries[j] = (Delivery){request->user, now_unix_s(), records, refusals};
+        deliveries[j] = (Delivery){request->user,
+                                   now_unix_s(),
+                                   records,
+                                   refusals,
+                                   settings_quota_bytes(workers->settings, request->user),
+                                   &job->deferral};
         g_ptr_array_add(lists, records);
         g_ptr_array_add(lists, refusals);
     }
@@ -124,17 +176,20 @@ static void *writer_run(void *data)
     return NULL;
 }
 
-Workers *workers_start(Store *store, const char *spool, WorkersLog log)
+Workers *workers_start(Store *store, const Settings *settings, const Gate *gate, WorkersLog log)
 {
     Workers *workers = g_new0(Workers, 1);
     workers->store = store;
-    workers->spool = g_strdup(spool);
+    workers->settings = settings;
+    workers->gate = gate;
+    workers->spool = destination_store_spool(settings->store);
     workers->log = log;
     workers->to_write = g_async_queue_new();
     workers->finished = g_async_queue_new();
     workers->replies_wait = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     spool_absorb(workers);
     workers->readers = g_thread_pool_new(job_answer, workers, QUERY_THREADS, true, NULL);
+    workers->doormen = g_thread_pool_new(job_answer, workers, LOGIN_THREADS, true, NULL);
     workers->writer = g_thread_new("writer", writer_run, workers);
     return workers;
 }
@@ -146,6 +201,7 @@ void workers_stop(Workers *workers)
     g_async_queue_push(workers->to_write, workers);
     g_thread_join(g_steal_pointer(&workers->writer));
     g_thread_pool_free(workers->readers, false, true);
+    g_thread_pool_free(workers->doormen, false, true);
 }
 
 void workers_free(Workers *workers)
@@ -171,29 +227,37 @@ static bool job_admit(Workers *workers, Job *job, GBytes *packed, GError **error
         message_unpack(job->arena, &pb__request__descriptor, bytes.data, bytes.len, error);
     if (!job->request)
         return false;
+    const bool logs_in = job->request->login && !job->request->n_records;
+    if (!logs_in && !gate_check(workers->gate, job->connection, job->request, error)) {
+        job_log(workers, job, "refused a request in the name", "it has no valid login");
+        return false;
+    }
+    /* Logins are brief, and a large job's nodes all ask at once. */
     if (workers->waiting_bytes > MOST_WAITING_BYTES ||
-        (!job->request->n_records &&
+        (!job->request->n_records && !logs_in &&
          g_thread_pool_unprocessed(workers->readers) >= MOST_WAITING_QUERIES))
         return error_set(error, ERROR_FAILED, "the daemon has too much to do; try again shortly");
     return true;
 }
 
-void workers_submit(Workers *workers, GBytes *peer, GBytes *request)
+void workers_submit(Workers *workers, const Arrival *arrival)
 {
     Job *job = g_new0(Job, 1);
-    job->peer = g_bytes_ref(peer);
+    job->peer = g_bytes_ref(arrival->peer);
     job->arena = arena_new();
-    job->bytes = g_bytes_get_size(request) + JOB_OVERHEAD_BYTES;
+    job->connection = arena_text(job->arena, arrival->connection);
+    job->address = arena_text(job->arena, arrival->address);
+    job->bytes = g_bytes_get_size(arrival->request) + JOB_OVERHEAD_BYTES;
     atomic_fetch_add(&workers->waiting_bytes, job->bytes);
     g_autoptr(GError) failure = NULL;
     const Pb__Request unreadable = PB__REQUEST__INIT;
-    if (!job_admit(workers, job, request, &failure))
+    if (!job_admit(workers, job, arrival->request, &failure))
         job_finish(workers, job,
                    answer_new(job->arena, job->request ? job->request : &unreadable, failure));
     else if (job->request->n_records)
         g_async_queue_push(workers->to_write, job);
     else
-        g_thread_pool_push(workers->readers, job, NULL);
+        g_thread_pool_push(job->request->login ? workers->doormen : workers->readers, job, NULL);
 }
 
 int workers_descriptor(const Workers *workers)

@@ -1,5 +1,8 @@
 #include "proto/link/connection_file.h"
 
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <zmq.h>
 
 static const char group[] = "connection";
@@ -32,9 +35,10 @@ bool connection_file_read(const char *path, ConnectionFile *connection, GError *
     g_autoptr(GError) cause = NULL;
     if (!g_key_file_load_from_file(file, path, G_KEY_FILE_NONE, &cause) &&
         cause->domain == G_FILE_ERROR)
-        return error_set(error, ERROR_NOT_FOUND,
-                         "cannot read the connection file %s (%s); start perfctld, which writes it",
-                         path, cause->message);
+        return error_set(error, ERROR_NOT_FOUND, "cannot read the connection file %s (%s); %s",
+                         path, cause->message,
+                         cause->code == G_FILE_ERROR_ACCES ? "ask to join the group that may"
+                                                           : "start perfctld, which writes it");
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
         g_autofree char *value = g_key_file_get_value(file, group, fields[i].name, NULL);
         const bool is_key = fields[i].size == CURVE_KEY_TEXT_BYTES;
@@ -46,21 +50,45 @@ bool connection_file_read(const char *path, ConnectionFile *connection, GError *
                 fields[i].name);
         g_strlcpy((char *)connection + fields[i].offset, value, fields[i].size);
     }
+    g_autofree char *auth = g_key_file_get_value(file, group, "auth", NULL);
+    g_autofree char *socket = g_key_file_get_value(file, group, "munge_socket", NULL);
+    connection->munge = g_strcmp0(auth, "munge") == 0;
+    g_strlcpy(connection->munge_socket, socket ? socket : "", sizeof connection->munge_socket);
     return true;
 }
 
-bool connection_file_write(const char *path, const ConnectionFile *connection, int mode,
+/* The file is made private and then opened up, so that the wrong group never can read it. */
+static bool file_share(const char *path, gid_t readers, GError **error)
+{
+    if (chown(path, -1, readers) != 0 || chmod(path, 0640) != 0)
+        return error_set_errno(error, "cannot let group %u read %s (is the daemon's user in it?)",
+                               readers, path);
+    return true;
+}
+
+bool connection_file_write(const char *path, const ConnectionFile *connection, gid_t readers,
                            GError **error)
 {
     g_autoptr(GKeyFile) file = g_key_file_new();
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
         g_key_file_set_value(file, group, fields[i].name,
                              (const char *)connection + fields[i].offset);
+    if (connection->munge)
+        g_key_file_set_value(file, group, "auth", "munge");
+    if (*connection->munge_socket)
+        g_key_file_set_value(file, group, "munge_socket", connection->munge_socket);
     g_autofree char *text = g_key_file_to_data(file, NULL, NULL);
     g_autofree char *folder = g_path_get_dirname(path);
-    if (g_mkdir_with_parents(folder, 0700) != 0)
+    if (g_mkdir_with_parents(folder, connection->munge ? 0755 : 0700) != 0)
         return error_set_errno(error, "cannot create %s", folder);
-    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, mode, error);
+    g_autofree char *draft = g_strconcat(path, ".new", NULL);
+    unlink(draft);
+    const bool written =
+        g_file_set_contents_full(draft, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error) &&
+        (!connection->munge || file_share(draft, readers, error)) &&
+        (rename(draft, path) == 0 || error_set_errno(error, "cannot write %s", path));
+    unlink(draft);
+    return written;
 }
 
 char *connection_file_user_path(void)

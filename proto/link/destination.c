@@ -44,7 +44,7 @@ static char *configured_connection(void)
     g_ptr_array_add(candidates, connection_file_user_path());
     for (const char *const *folder = g_get_system_config_dirs(); *folder; folder++)
         g_ptr_array_add(candidates, g_build_filename(*folder, "perfctl", "connection", NULL));
-    g_ptr_array_add(candidates, g_strdup("/etc/perfctl/connection"));
+    g_ptr_array_add(candidates, g_strdup(CONNECTION_FILE_SITE_PATH));
     for (size_t i = 0; i < candidates->len; i++)
         if (access(candidates->pdata[i], R_OK) == 0)
             return absolute(candidates->pdata[i]);

@@ -5,10 +5,11 @@
 
 #include "common/descriptor.h"
 #include "common/identity.h"
-#include "proto/link/connection_file.h"
+#include "proto/link/credential.h"
 
 enum {
     GREETING_TIMEOUT_MS = 5000,
+    LOGIN_TIMEOUT_MS = 30000,
     BATCH_BYTES = 2 * 1024 * 1024,
     BATCH_RECORDS = 1000,
     EVENTS_REFUSED = ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL |
@@ -20,6 +21,7 @@ struct Link {
     char *connection_path;
     ConnectionFile connection;
     char *user;
+    char *ticket; /* from this connection's login */
     void *context;
     void *socket;
     void *events; /* tells of a refusal at once, where ZeroMQ would retry in silence */
@@ -45,6 +47,7 @@ static void link_disconnect(Link *link)
         zmq_socket_monitor(link->socket, NULL, 0);
     g_clear_pointer(&link->socket, zmq_close);
     g_clear_pointer(&link->events, zmq_close);
+    g_clear_pointer(&link->ticket, g_free);
     link->greeted = false;
 }
 
@@ -77,7 +80,7 @@ static bool link_connect(Link *link, GError **error)
     if (!connection_file_read(link->connection_path, &link->connection, error))
         return false;
     g_autofree char *events_address =
-        g_strdup_printf("inproc://events-%" G_GUINT64_FORMAT, link->last_id);
+        g_strdup_printf("inproc://events-%" G_GUINT64_FORMAT, ++link->last_id);
     const int64_t largest_reply = MESSAGE_MAX_BYTES;
     const int ipv6 = strchr(keys->address, '[') != NULL;
     void *socket = link->socket = zmq_socket(link->context, ZMQ_DEALER);
@@ -141,23 +144,52 @@ static Pb__Reply *reply_receive(Link *link, Arena *arena, GError **error)
     return reply;
 }
 
-static Pb__Reply *exchange(Link *link, Arena *arena, GBytes *request, int timeout_ms,
+static Pb__Reply *exchange(Link *link, Arena *arena, Pb__Request *request, int timeout_ms,
                            GError **error)
 {
-    if (!link->socket && !link_connect(link, error))
-        return NULL;
+    request->id = ++link->last_id;
+    request->user = link->user;
+    request->ticket = link->ticket;
+    g_autoptr(GBytes) packed = message_pack(request);
     /* A send can fail only for a lost connection, which the wait then reports. */
-    zmq_send(link->socket, g_bytes_get_data(request, NULL), g_bytes_get_size(request),
-             ZMQ_DONTWAIT);
+    zmq_send(link->socket, g_bytes_get_data(packed, NULL), g_bytes_get_size(packed), ZMQ_DONTWAIT);
     return reply_await(link, timeout_ms, error) ? reply_receive(link, arena, error) : NULL;
+}
+
+static Pb__Reply *login_step(Link *link, Arena *arena, char *credential, GError **error)
+{
+    Pb__Login login = PB__LOGIN__INIT;
+    Pb__Request request = PB__REQUEST__INIT;
+    login.credential = credential;
+    request.login = &login;
+    Pb__Reply *reply = exchange(link, arena, &request, LOGIN_TIMEOUT_MS, error);
+    if (!reply || !reply_check(reply, error))
+        return NULL;
+    if (credential ? reply->user && reply->ticket : reply->challenge != NULL)
+        return reply;
+    g_set_error(error, PERFCTL_ERROR, ERROR_INVALID, "the daemon's answer to a login is malformed");
+    return NULL;
+}
+
+static bool link_log_in(Link *link, GError **error)
+{
+    g_autoptr(Arena) arena = arena_new();
+    const Pb__Reply *reply = login_step(link, arena, NULL, error);
+    g_autofree char *credential =
+        reply ? credential_make(&link->connection, reply->challenge, error) : NULL;
+    if (!credential || !(reply = login_step(link, arena, credential, error)))
+        return false;
+    g_free(link->user);
+    link->user = g_strdup(reply->user);
+    link->ticket = g_strdup(reply->ticket);
+    return true;
 }
 
 Pb__Reply *link_call(Link *link, Arena *arena, Pb__Request *request, int timeout_ms, GError **error)
 {
-    request->id = ++link->last_id;
-    request->user = link->user;
-    g_autoptr(GBytes) packed = message_pack(request);
-    Pb__Reply *reply = exchange(link, arena, packed, timeout_ms, error);
+    const bool ready = link->socket || (link_connect(link, error) &&
+                                        (!link->connection.munge || link_log_in(link, error)));
+    Pb__Reply *reply = ready ? exchange(link, arena, request, timeout_ms, error) : NULL;
     /* A late reply must never pass for the next request's. */
     if (!reply)
         link_disconnect(link);

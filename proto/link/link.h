@@ -14,7 +14,7 @@ enum {
 typedef struct Link Link;
 
 /* Connects when first used, and again after each failure, reading the connection file anew: a
- * restarted daemon may have moved. */
+ * restarted daemon may have moved. With a site daemon, each connection begins with a login. */
 Link *link_new(const char *connection_path);
 void link_free(Link *link);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Link, link_free)

@@ -1,7 +1,10 @@
 #include "common/descriptor.h"
+#include "storage/audit.h"
 #include "storage/host_lock.h"
 #include "storage/records.h"
+#include "storage/runs.h"
 #include "storage/tables.h"
+#include "storage/usage.h"
 #include "tests/scratch.h"
 
 enum {
@@ -99,9 +102,77 @@ TEST(one_host_at_a_time_holds_the_store)
     assert_int_equal(host_lock_acquire(folder, &one, 0, NULL), -1);
 }
 
+static bool run_remove(StoreTxn *txn, void *id, GError **error)
+{
+    Pb__RunEntry entry = PB__RUN_ENTRY__INIT;
+    entry.owner = "user";
+    entry.key = (ProtobufCBinaryData){RUN_KEY_BYTES, (uint8_t[RUN_KEY_BYTES]){0}};
+    return store_run_remove(txn, GPOINTER_TO_SIZE(id), &entry, error);
+}
+
+static uint64_t usage_read(Store *store)
+{
+    g_autoptr(StoreTxn) txn = store_read(store, NULL);
+    uint64_t bytes;
+    assert_true(store_usage_get(txn, "user", &bytes, NULL));
+    return bytes;
+}
+
+static char *faults_read(Store *store)
+{
+    g_autoptr(StoreTxn) txn = store_read(store, NULL);
+    g_autoptr(GPtrArray) faults = g_ptr_array_new_with_free_func(g_free);
+    assert_true(store_audit(txn, faults, NULL));
+    g_ptr_array_add(faults, NULL);
+    return g_strjoinv("; ", (char **)faults->pdata);
+}
+
+TEST(a_shared_body_is_counted_once_and_goes_with_its_last_run)
+{
+    g_autoptr(Scratch) folder = scratch_new();
+    g_autoptr(Store) store = store_open(folder, SMALL_MAP, NULL);
+    for (int again = 0; again < 2; again++)
+        assert_true(store_write(store, runs_fill, GINT_TO_POINTER(PB__KIND__KIND_FUNCTION), NULL));
+    for (size_t id = 1; id <= 50; id++) {
+        assert_in_range(usage_read(store), BODY_BYTES, BODY_BYTES + 5000);
+        assert_true(store_write(store, run_remove, GSIZE_TO_POINTER(id), NULL));
+    }
+    assert_int_equal(usage_read(store), 0);
+    g_autofree char *faults = faults_read(store);
+    assert_string_equal(faults, "");
+}
+
+static bool table_empty(StoreTxn *txn, void *table, GError **error)
+{
+    return table_check(txn, mdb_drop(txn->txn, txn->tables[GPOINTER_TO_INT(table)], 0), error);
+}
+
+TEST(the_audit_finds_what_was_lost)
+{
+    static const struct {
+        TableName lost;
+        const char *fault;
+    } cases[] = {
+        {TABLE_RUNS, "runs that do not exist: 50"},
+        {TABLE_BODY_USES, "miscounted: 1"},
+        {TABLE_BODIES, "missing: 1"},
+        {TABLE_RECORDS, "miscounted: 1"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Scratch) folder = scratch_new();
+        g_autoptr(Store) store = store_open(folder, SMALL_MAP, NULL);
+        assert_true(store_write(store, runs_fill, GINT_TO_POINTER(PB__KIND__KIND_FUNCTION), NULL));
+        assert_true(store_write(store, table_empty, GINT_TO_POINTER(cases[i].lost), NULL));
+        g_autofree char *faults = faults_read(store);
+        assert_non_null(strstr(faults, cases[i].fault));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_shared_body_is_counted_once_and_goes_with_its_last_run),
+        cmocka_unit_test(the_audit_finds_what_was_lost),
         cmocka_unit_test(the_map_grows_within_a_write),
         cmocka_unit_test(a_recurring_body_is_stored_once),
         cmocka_unit_test(an_open_reader_neither_stalls_a_write_nor_sees_it),

@@ -1,0 +1,165 @@
+#include "daemon/server/settings.h"
+
+#include <grp.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+void settings_clear(Settings *settings)
+{
+    g_free(settings->store);
+    g_free(settings->listen);
+    g_free(settings->connection_file);
+    g_free(settings->munge_socket);
+    g_strfreev(settings->administrators);
+    g_clear_pointer(&settings->quotas, g_hash_table_unref);
+}
+
+static bool text_take(void *field, const char *value, G_GNUC_UNUSED GError **error)
+{
+    char **text = field;
+    if (!*text)
+        *text = g_strdup(value);
+    return true;
+}
+
+static bool path_take(void *field, const char *value, GError **error)
+{
+    if (!g_path_is_absolute(value))
+        return error_set(error, ERROR_INVALID, "'%s' is not an absolute path", value);
+    return text_take(field, value, error);
+}
+
+static bool socket_take(void *field, const char *value, GError **error)
+{
+    if (strlen(value) >= sizeof((struct sockaddr_un *)NULL)->sun_path)
+        return error_set(error, ERROR_INVALID, "the path is too long for a socket");
+    return path_take(field, value, error);
+}
+
+static bool auth_take(void *field, const char *value, GError **error)
+{
+    *(bool *)field = g_str_equal(value, "munge");
+    return *(bool *)field || g_str_equal(value, "personal") ||
+           error_set(error, ERROR_INVALID, "it is munge or personal, not '%s'", value);
+}
+
+static bool group_take(void *field, const char *value, GError **error)
+{
+    const struct group *group = getgrnam(value);
+    if (!group)
+        return error_set(error, ERROR_INVALID, "there is no group '%s'", value);
+    *(gid_t *)field = group->gr_gid;
+    return true;
+}
+
+static bool names_take(void *field, const char *value, G_GNUC_UNUSED GError **error)
+{
+    g_auto(GStrv) words = g_strsplit_set(value, " \t,;", -1);
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    for (char **word = words; *word; word++)
+        if (**word)
+            g_strv_builder_add(names, *word);
+    g_strfreev(*(char ***)field);
+    *(char ***)field = g_strv_builder_end(names);
+    return true;
+}
+
+static bool size_take(void *field, const char *value, GError **error)
+{
+    static const char prefixes[] = "KMGT";
+    *(uint64_t *)field = 0;
+    if (g_str_equal(value, "none"))
+        return true;
+    char *unit;
+    double bytes = g_ascii_strtod(value, &unit);
+    unit += strspn(unit, " ");
+    const char *prefix = *unit ? strchr(prefixes, g_ascii_toupper(*unit)) : NULL;
+    if (prefix) {
+        bytes *= (double)(1ULL << (10 * (prefix - prefixes + 1)));
+        unit += 1 + (unit[1] == 'i');
+    }
+    if (!(bytes >= 1 && bytes < 1e18) || (*unit && !g_str_equal(unit, "B")))
+        return error_set(error, ERROR_INVALID, "'%s' is not a size such as 500M or 2G, or none",
+                         value);
+    *(uint64_t *)field = bytes;
+    return true;
+}
+
+static const struct {
+    const char *group, *key;
+    bool (*take)(void *field, const char *value, GError **error);
+    size_t offset;
+} keys[] = {
+    {"daemon", "store", path_take, offsetof(Settings, store)},
+    {"daemon", "listen", text_take, offsetof(Settings, listen)},
+    {"daemon", "connection_file", path_take, offsetof(Settings, connection_file)},
+    {"daemon", "auth", auth_take, offsetof(Settings, munge)},
+    {"users", "munge_socket", socket_take, offsetof(Settings, munge_socket)},
+    {"users", "group", group_take, offsetof(Settings, readers)},
+    {"users", "administrators", names_take, offsetof(Settings, administrators)},
+    {"users", "quota", size_take, offsetof(Settings, quota_bytes)},
+};
+
+static bool key_take(Settings *settings, const char *group, const char *key, const char *value,
+                     GError **error)
+{
+    if (g_str_equal(group, "quotas")) {
+        uint64_t *bytes = g_new(uint64_t, 1);
+        g_hash_table_replace(settings->quotas, g_strdup(key), bytes);
+        return size_take(bytes, value, error);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+        if (g_str_equal(keys[i].group, group) && g_str_equal(keys[i].key, key))
+            return keys[i].take((char *)settings + keys[i].offset, value, error);
+    return error_set(error, ERROR_INVALID, "there is no such setting");
+}
+
+static bool group_read(Settings *settings, GKeyFile *file, const char *group, GError **error)
+{
+    g_auto(GStrv) names = g_key_file_get_keys(file, group, NULL, NULL);
+    for (char **key = names; *key; key++) {
+        g_autofree char *value = g_key_file_get_value(file, group, *key, NULL);
+        if (!key_take(settings, group, *key, g_strstrip(value), error)) {
+            g_prefix_error(error, "%s in [%s]: ", *key, group);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool file_read(Settings *settings, const char *path, GError **error)
+{
+    g_autoptr(GKeyFile) file = g_key_file_new();
+    if (!g_key_file_load_from_file(file, path, G_KEY_FILE_NONE, error))
+        return false;
+    g_auto(GStrv) groups = g_key_file_get_groups(file, NULL);
+    for (char **group = groups; *group; group++)
+        if (!group_read(settings, file, *group, error))
+            return false;
+    if (!settings->munge &&
+        (g_key_file_has_group(file, "users") || g_key_file_has_group(file, "quotas")))
+        return error_set(error, ERROR_INVALID, "[users] and [quotas] need auth=munge in [daemon]");
+    return true;
+}
+
+bool settings_read(Settings *settings, const char *path, GError **error)
+{
+    settings->quotas = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    settings->administrators = g_strsplit("root", " ", -1);
+    settings->readers = getegid();
+    if (file_read(settings, path, error))
+        return true;
+    g_prefix_error(error, "%s: ", path);
+    return false;
+}
+
+const char *const *settings_administrators(const Settings *settings)
+{
+    return settings->munge ? (const char *const *)settings->administrators : NULL;
+}
+
+uint64_t settings_quota_bytes(const Settings *settings, const char *user)
+{
+    const uint64_t *own = settings->quotas ? g_hash_table_lookup(settings->quotas, user) : NULL;
+    return own ? *own : settings->quota_bytes;
+}

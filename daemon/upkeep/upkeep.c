@@ -1,0 +1,54 @@
+#include "daemon/upkeep/upkeep.h"
+
+#include "daemon/query/answer.h"
+#include "daemon/upkeep/commands.h"
+
+const Upkeep upkeep_commands[] = {
+    {"check", NULL, "Read every record, and compare the sums with them", false, upkeep_check},
+    {"usage", NULL, "Show what each user's runs take, as quotas count it", false, upkeep_usage},
+    {"backup", "DIR", "Copy the store, while in use, to a new folder on its host", false,
+     upkeep_backup},
+    {"prune", NULL, "Remove the runs last heard of before --older-than", true, upkeep_prune},
+    {"remove", "RUN", "Remove one run", false, upkeep_remove},
+    {NULL},
+};
+
+const Upkeep *upkeep_find(const Pb__Query *request, GError **error)
+{
+    const Upkeep *command = upkeep_commands;
+    while (command->name && !g_str_equal(command->name, request->view))
+        command++;
+    if (!command->name)
+        g_set_error(error, PERFCTL_ERROR, ERROR_USAGE,
+                    "there is no command '%s'. See 'perfctl store --help'.", request->view);
+    else if (request->n_arguments != (command->argument != NULL))
+        g_set_error(error, PERFCTL_ERROR, ERROR_USAGE, "usage: perfctl store %s %s", command->name,
+                    command->argument ? command->argument : "[OPTION...]");
+    else if (request->n_options && !command->selects)
+        g_set_error(error, PERFCTL_ERROR, ERROR_USAGE, "%s takes no --%s", command->name,
+                    request->options[0]->key);
+    else
+        return command;
+    return NULL;
+}
+
+static Table *upkeep_perform(Store *store, Query *query, GError **error)
+{
+    const Upkeep *command = upkeep_find(query->request, error);
+    if (command && !store)
+        g_set_error(error, PERFCTL_ERROR, ERROR_NOT_FOUND,
+                    "there is no store here yet; --store DIR names another");
+    return command && store ? command->perform(store, query, error) : NULL;
+}
+
+Pb__Reply *upkeep_answer(Store *store, Arena *arena, const Pb__Request *request, gint64 now_unix_s,
+                         const char *const *administrators)
+{
+    Query query = {arena, NULL, request->user, now_unix_s, request->upkeep, administrators};
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(Table) table = upkeep_perform(store, &query, &failure);
+    Pb__Reply *reply = answer_new(arena, request, failure);
+    g_autofree char *text = table ? table_serialize(table) : NULL;
+    reply->table = arena_text(arena, text);
+    return reply;
+}

@@ -1,3 +1,3 @@
 perfctl_subfolders()
-perfctl_library(cli backend export)
+perfctl_library(cli backend doctor export)
 perfctl_program(perfctl bin cli)

@@ -2,6 +2,7 @@
  * status. */
 #pragma once
 
+#include "cli/doctor/doctor.h"
 #include "cli/export/export.h"
 
 int query_command(char **words);

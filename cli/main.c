@@ -11,7 +11,8 @@ static const struct {
 } commands[] = {
     {"query", "Show runs, loops, functions, comparisons and more", query_command},
     {"export", "Write a run as an archive, for pprof, or as folded stacks", export_command},
-    {"store", "Look after the store", store_command},
+    {"store", "Check, back up or prune the store, or remove a run", store_command},
+    {"doctor", "Check this node, and say how to mend each fault", doctor_command},
 };
 
 static void help_print(FILE *out)

@@ -11,7 +11,7 @@ typedef struct {
     uint32_t rank;
     uint32_t size;
     const char *step; /* Slurm's, or NULL; it points into the environment */
-    RunKey key; /* the same for all ranks of this launch, and for no other */
+    RunKey key;       /* the same for all ranks of this launch, and for no other */
 } Launch;
 
 /* `proc` is the root of /proc, and `parent` the process that started this one. Ranks that were

@@ -1,1 +1,1 @@
-perfctl_library(backend query link)
+perfctl_library(backend upkeep link)

@@ -5,10 +5,12 @@
 #include "common/identity.h"
 #include "daemon/aggregate/ingest.h"
 #include "daemon/query/answer.h"
+#include "daemon/upkeep/upkeep.h"
 #include "proto/link/link.h"
 
 enum {
-    QUERY_TIMEOUT_MS = 120000
+    QUERY_TIMEOUT_MS = 120000,
+    UPKEEP_TIMEOUT_MS = 6 * 3600 * 1000,
 };
 
 struct Backend {
@@ -75,8 +77,11 @@ static Pb__Reply *backend_ask(Backend *backend, Arena *arena, Pb__Request *reque
     Pb__Reply *reply;
     if (backend->link) {
         g_autoptr(GError) cause = NULL;
-        reply = link_call(backend->link, arena, request, QUERY_TIMEOUT_MS, &cause);
-        if (!reply)
+        reply = link_call(backend->link, arena, request,
+                          request->upkeep ? UPKEEP_TIMEOUT_MS : QUERY_TIMEOUT_MS, &cause);
+        if (!reply && !g_error_matches(cause, PERFCTL_ERROR, ERROR_UNREACHABLE))
+            g_propagate_error(error, g_steal_pointer(&cause));
+        else if (!reply)
             g_set_error(error, cause->domain, cause->code,
                         "%s; start perfctld, or use --store DIR to work without it (connection "
                         "file: %s)",
@@ -84,18 +89,32 @@ static Pb__Reply *backend_ask(Backend *backend, Arena *arena, Pb__Request *reque
     } else {
         g_autofree char *user = identity_user(getuid());
         request->user = arena_text(arena, user);
-        reply = answer_request(backend->store, arena, request, g_get_real_time() / G_USEC_PER_SEC);
+        const gint64 now_unix_s = g_get_real_time() / G_USEC_PER_SEC;
+        reply = request->upkeep ? upkeep_answer(backend->store, arena, request, now_unix_s, NULL)
+                                : answer_request(backend->store, arena, request, now_unix_s);
     }
     return reply && reply_check(reply, error) ? reply : NULL;
 }
 
-Table *backend_query(Backend *backend, Pb__Query *query, GError **error)
+static Table *table_ask(Backend *backend, Pb__Request *request, GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
+    const Pb__Reply *reply = backend_ask(backend, arena, request, error);
+    return reply ? table_parse(reply->table ? reply->table : "", error) : NULL;
+}
+
+Table *backend_query(Backend *backend, Pb__Query *query, GError **error)
+{
     Pb__Request request = PB__REQUEST__INIT;
     request.query = query;
-    const Pb__Reply *reply = backend_ask(backend, arena, &request, error);
-    return reply ? table_parse(reply->table ? reply->table : "", error) : NULL;
+    return table_ask(backend, &request, error);
+}
+
+Table *backend_upkeep(Backend *backend, Pb__Query *command, GError **error)
+{
+    Pb__Request request = PB__REQUEST__INIT;
+    request.upkeep = command;
+    return table_ask(backend, &request, error);
 }
 
 GPtrArray *backend_export(Backend *backend, const char *run, GError **error)

@@ -21,5 +21,8 @@ void backend_add_notes(const Backend *backend, Table *table);
 
 Table *backend_query(Backend *backend, Pb__Query *query, GError **error);
 
+/* A command of `perfctl store`, which may take long. */
+Table *backend_upkeep(Backend *backend, Pb__Query *command, GError **error);
+
 /* Every record of a run, packed, its RunInfo first: a list of GBytes. */
 GPtrArray *backend_export(Backend *backend, const char *run, GError **error);

@@ -1,0 +1,4 @@
+/* doctor.h: `perfctl doctor`. */
+#pragma once
+
+int doctor_command(char **words);

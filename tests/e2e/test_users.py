@@ -1,0 +1,217 @@
+"""A site daemon with a private munged, and the Unix users nobody, daemon and root."""
+import configparser
+import ctypes
+import os
+import pwd
+import shutil
+import stat
+
+import pytest
+
+from harness import Site, wait_until
+
+MUNGED = shutil.which("munged", path="/usr/sbin")
+
+
+class Users(Site):
+    """Commands run as root, an administrator, unless they are given `user`."""
+
+    def boot(self, users="", quotas=""):
+        self.home.chmod(0o755)
+        self.socket = self.munged_start("munge")
+        self.connection = self.home / "connection"
+        (self.home / "conf").write_text(
+            f"[daemon]\nauth = munge\nstore = {self.home}/central\nlisten = tcp://127.0.0.1:*\n"
+            f"connection_file = {self.connection}\n"
+            f"[users]\nmunge_socket = {self.socket}\ngroup = users\n{users}\n[quotas]\n{quotas}\n")
+        self.log = self.home / "log"
+        with self.log.open("w") as log:
+            self.daemon = self.start("perfctld", "--config", "conf", stderr=log)
+        wait_until(self.log.read_text, "the daemon")
+        assert "listening" in self.log.read_text()
+        del self.env["PERFCTL_STORE"]
+        self.env["PERFCTL_CONNECTION"] = str(self.connection)
+        return self
+
+    def munged_start(self, name):
+        folder = self.home / name
+        folder.mkdir(mode=0o755)
+        self.run("mungekey", "--create", "--keyfile", folder / "key")
+        self.start(MUNGED, "--foreground", *(f"--{file}={folder}/{file.split('-')[0]}" for file in (
+            "socket", "key-file", "pid-file", "log-file", "seed-file")))
+        wait_until((folder / "pid").exists, "munged")
+        return folder / "socket"
+
+    def start(self, *words, user=None, groups=("users",), env=None, **options):
+        if user:
+            account, home = pwd.getpwnam(user), self.home / user
+            home.mkdir(exist_ok=True)
+            os.chown(home, account.pw_uid, account.pw_gid)
+            env = {"HOME": home, "TMPDIR": home, **(env or {})}
+            options.update(user=user, group=account.pw_gid, extra_groups=groups, cwd=home)
+        return super().start(*words, env=env, **options)
+
+    def owners(self, **options):
+        return [(run["user"], run["name"]) for run in self.rows("runs", **options)]
+
+    def connection_with(self, old, new):
+        copy = self.home / "changed"
+        copy.write_text(self.connection.read_text().replace(str(old), str(new)))
+        copy.chmod(0o644)
+        return {"PERFCTL_CONNECTION": copy}
+
+
+@pytest.fixture
+def users():
+    if os.geteuid() != 0 or not MUNGED:
+        pytest.skip("acting as several users needs root, and Debian's munge")
+    with Users() as made:
+        yield made
+
+
+def test_users_see_and_remove_their_own_runs_and_administrators_all(users):
+    users.boot()
+    users.run("agent", "--name", "secret", "--", "true", user="daemon", env={"SLURM_JOB_ID": 7})
+    assert "no runs are stored" in users.query("runs", user="nobody")["notes"][0]
+    users.run("agent", "--name", "mine", "--", "true", user="nobody")
+    assert users.owners(user="nobody") == [("nobody", "mine")]
+    assert users.owners(user="daemon") == [("daemon", "secret")]
+    assert users.rows("runs", "--user=daemon", user="nobody") == []
+    for spec in ("1", "secret", "job:7"):
+        for words in (["query", "summary"], ["export", "--format=archive", "-o", "stolen"],
+                      ["store", "remove"]):
+            refusal = users.run("perfctl", *words, spec, user="nobody", status=1).stderr
+            assert f"there is no run '{spec}'" in refusal
+    assert "daemon" not in users.run("perfctl", "store", "usage", user="nobody").stdout
+    assert "1 run " in users.run("perfctl", "store", "check", user="nobody").stdout
+    assert "administrator" in users.run("perfctl", "store", "backup", "copy", user="nobody",
+                                        status=1).stderr
+    assert "refused 'store remove 1' of nobody from 127.0.0.1" in users.log.read_text()
+
+    assert users.owners() == [("nobody", "mine"), ("daemon", "secret")]
+    users.run("perfctl", "store", "prune", "--older-than=0s", user="nobody")
+    assert users.owners() == [("daemon", "secret")]
+    assert "give that id" in users.run("perfctl", "store", "remove", "secret", status=2).stderr
+    users.run("perfctl", "store", "remove", 1)
+    assert users.owners() == []
+
+
+def test_another_users_records_make_a_run_of_ones_own(users):
+    users.boot()
+    launch = {"SLURM_JOB_ID": 5, "SLURM_STEP_ID": 0, "SLURM_STEP_NUM_TASKS": 2}
+    for rank, user in enumerate(("daemon", "nobody")):
+        users.run("agent", "--", "true", user=user, env={**launch, "SLURM_PROCID": rank})
+    assert [(run["user"], run["ranks"]) for run in users.rows("runs")] == [
+        ("nobody", 1), ("daemon", 1)]
+
+
+def test_without_the_file_or_a_login_nothing_goes_in_or_out(users):
+    users.boot()
+    assert stat.S_IMODE(users.connection.stat().st_mode) == 0o640
+    assert "join the group" in users.run("perfctl", "query", "runs", user="nobody", groups=[],
+                                         status=1).stderr
+    for old, new, reason in (("auth=munge", "", "has not logged in"),
+                             (users.socket, users.home / "absent", "munged must run"),
+                             (users.socket, users.munged_start("foreign"), "the same key")):
+        options = {"user": "nobody", "env": users.connection_with(old, new)}
+        assert reason in users.run("perfctl", "query", "runs", status=1, **options).stderr
+        complaint = users.run("agent", "--", "true", **options).stderr
+        assert reason in complaint and "is kept in" in complaint
+    assert users.owners() == []
+    log = users.log.read_text()
+    assert "refused a request in the name of nobody" in log and "refused a login" in log
+    users.run("agent", "flush", user="nobody")
+    assert users.owners() == [("nobody", "true")] * 3
+
+
+def test_a_run_over_quota_waits_in_the_spool_until_there_is_room(users):
+    users.boot(users="quota = 12K", quotas="daemon = none")
+    for name in "ab":
+        stacks = "".join(f"main;{os.urandom(32).hex()} 1\n" for _ in range(200))
+        (users.home / name).write_text(stacks)
+        (users.home / name).chmod(0o644)
+        users.run("agent", "ingest", "--name", name, users.home / name, user="daemon")
+    users.run("agent", "ingest", "--name", "a", users.home / "a", user="nobody")
+    complaint = users.run("agent", "ingest", "--name", "b", users.home / "b", user="nobody",
+                          status=None).stderr
+    assert "quota of 12.0" in complaint and "perfctl store remove" in complaint
+    assert "deferred records of nobody" in users.log.read_text()
+    assert users.owners(user="nobody") == [("nobody", "a")]
+    assert "quota" in users.run("agent", "flush", user="nobody", status=1).stderr
+    users.run("perfctl", "store", "remove", "a", user="nobody")
+    users.run("agent", "flush", user="nobody")
+    assert users.owners() == [("nobody", "b"), ("daemon", "b"), ("daemon", "a")]
+
+
+def field(number, data):
+    size = bytes([len(data)] if len(data) < 128 else [len(data) & 127 | 128, len(data) >> 7])
+    return bytes([number << 3 | 2]) + size + data
+
+
+class RawClient:
+    """Speaks wire.proto through libzmq, so that it can say what perfctl never would."""
+
+    def __init__(self, path):
+        file = configparser.ConfigParser(interpolation=None)
+        file.read(path)
+        keys = file["connection"]
+        self.zmq = ctypes.CDLL("libzmq.so.5")
+        self.zmq.zmq_ctx_new.restype = self.zmq.zmq_socket.restype = ctypes.c_void_p
+        self.context = ctypes.c_void_p(self.zmq.zmq_ctx_new())
+        self.socket = ctypes.c_void_p(self.zmq.zmq_socket(self.context, 5))  # a DEALER
+        for option, key in ((48, "client_public_key"), (49, "client_secret_key"),
+                            (50, "server_key")):
+            self.zmq.zmq_setsockopt(self.socket, option, keys[key].encode(), ctypes.c_size_t(41))
+        self.zmq.zmq_setsockopt(self.socket, 27, ctypes.byref(ctypes.c_int(30000)),  # RCVTIMEO
+                                ctypes.c_size_t(4))
+        self.zmq.zmq_connect(self.socket, keys["address"].encode())
+        self.server_key = keys["server_key"]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.zmq.zmq_close(self.socket)
+        self.zmq.zmq_ctx_term(self.context)
+
+    def ask(self, user, *fields):
+        request = b"\x08\x01" + field(2, user) + b"".join(fields)
+        self.zmq.zmq_send(self.socket, request, ctypes.c_size_t(len(request)), 0)
+        reply = ctypes.create_string_buffer(65536)
+        size = self.zmq.zmq_recv(self.socket, reply, ctypes.c_size_t(len(reply)), 0)
+        assert size > 0
+        return reply.raw[:size]
+
+
+def test_a_login_holds_for_its_own_user_and_connection_alone(users):
+    users.boot()
+    with RawClient(users.connection) as first, RawClient(users.connection) as second:
+        challenge = first.ask(b"root", field(6, b""))[-64:].decode()
+
+        def login():
+            made = users.run("munge", "--socket", users.socket, "--string",
+                             f"perfctl {first.server_key} {challenge}", user="nobody")
+            return field(6, field(1, made.stdout.strip().encode()))
+
+        assert b"another connection" in second.ask(b"nobody", login())
+        welcome = first.ask(b"root", login())
+        assert field(8, b"nobody") in welcome
+        question = field(4, field(1, b"runs")), field(7, welcome[-64:])
+        assert b"no runs are stored" in first.ask(b"nobody", *question)
+        assert b"has not logged in" in first.ask(b"root", *question)
+        assert b"has not logged in" in second.ask(b"nobody", *question)
+
+
+@pytest.mark.parametrize("text, complaint", [
+    ("[daemon]\nauht = munge", "auht in [daemon]: there is no such setting"),
+    ("[daemon]\nauth = mung", "munge or personal"),
+    ("[daemon]\nstore = here", "not an absolute path"),
+    ("[users]\nquota = 1G", "need auth=munge"),
+    ("[daemon]\nauth = munge\n[quotas]\nroot = -3", "not a size"),
+    ("[daemon]\nauth = munge\n[users]\ngroup = no such group", "there is no group"),
+    ("auth = munge", "conf: "),
+])
+def test_a_faulty_configuration_stops_the_daemon(site, text, complaint):
+    (site.home / "conf").write_text(text)
+    result = site.run("perfctld", "--config=conf", "--listen=tcp://127.0.0.1:*", status=1)
+    assert complaint in result.stderr

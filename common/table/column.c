@@ -61,9 +61,11 @@ static char *number_text(const json_t *column, const Row *row, const json_t *val
     if (g_str_equal(unit, "B"))
         return bytes_text(json_number_value(value));
     const int decimals = CLAMP(json_integer_value(json_object_get(column, "decimals")), 0, 12);
+    const double real = json_real_value(value);
+    const bool rounds_to_zero = fabs(real) < 0.5 * pow(10, -decimals); /* never "-0.00" */
     g_autofree char *number = json_is_integer(value)
                                   ? g_strdup_printf("%lld", json_integer_value(value))
-                                  : g_strdup_printf("%.*f", decimals, json_real_value(value));
+                                  : g_strdup_printf("%.*f", decimals, rounds_to_zero ? 0 : real);
     return g_strjoin(" ", number, unit_by_row && *unit ? unit : NULL, NULL);
 }
 

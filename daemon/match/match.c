@@ -121,6 +121,22 @@ static SourceFile *file_partner(const Files *candidates, const SourceFile *file)
     return partner;
 }
 
+/* The one loop of `file` that has the function and height of `like`; NULL unless there is just one.
+ */
+static SourceLoop *sole_loop(const SourceFile *file, const SourceLoop *like)
+{
+    SourceLoop *found = NULL;
+    for (size_t i = 0; like->function && i < file->n_loops; i++) {
+        if (file->loops[i]->height != like->height ||
+            g_strcmp0(file->loops[i]->function, like->function) != 0)
+            continue;
+        if (found)
+            return NULL;
+        found = file->loops[i];
+    }
+    return found;
+}
+
 /* The loop of `others` that is most like `loop`, which is of `own`. */
 static SourceLoop *loop_partner(const SourceFile *own, const SourceLoop *loop,
                                 const SourceFile *others)
@@ -138,7 +154,8 @@ static SourceLoop *loop_partner(const SourceFile *own, const SourceLoop *loop,
             partner = other;
         }
     }
-    return partner;
+    /* Compilers may give one loop lines that have none in common. */
+    return partner || sole_loop(own, loop) != loop ? partner : sole_loop(others, loop);
 }
 
 /* A loop joins its partner if the choice is mutual. If not, the partner holds the work of several:

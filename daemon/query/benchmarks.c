@@ -80,7 +80,7 @@ static void result_fill(Row *row, const Pb__BenchmarkResult *result)
 typedef struct {
     Arena *arena;
     const GPtrArray *runs;
-    const Lineup *lineup;
+    const BenchmarkLineup *lineup;
     const Briefs *briefs;
     Table *table;
     size_t faults;
@@ -144,7 +144,8 @@ static const char *run_title(Arena *arena, const GPtrArray *runs, const Run *run
 }
 
 /* An origin goes by as little as tells it apart: its run, its node, its rank. */
-static void origins_add(Arena *arena, Lineup *lineup, const GPtrArray *bodies, bool several_runs)
+static void origins_add(Arena *arena, BenchmarkLineup *lineup, const GPtrArray *bodies,
+                        bool several_runs)
 {
     const size_t run = lineup->n_runs - 1;
     g_autoptr(GHashTable) nodes = g_hash_table_new(g_str_hash, g_str_equal);
@@ -164,8 +165,8 @@ static void origins_add(Arena *arena, Lineup *lineup, const GPtrArray *bodies, b
     }
 }
 
-static bool run_line_up(Query *query, const GPtrArray *runs, const Run *run, Lineup *lineup,
-                        Table *table, GError **error)
+static bool run_line_up(Query *query, const GPtrArray *runs, const Run *run,
+                        BenchmarkLineup *lineup, Table *table, GError **error)
 {
     g_autoptr(GPtrArray) all = run_bodies(query, run, PB__KIND__KIND_BENCHMARKS, error);
     if (!all || !run_add_notes(query, run, runs->len > 1, table, error))
@@ -194,14 +195,14 @@ static Table *benchmarks_compute(Query *query, GError **error)
         g_ptr_array_add(runs, run);
     }
     g_autoptr(Table) table = table_new(columns, G_N_ELEMENTS(columns));
-    Lineup lineup = {NULL};
+    BenchmarkLineup lineup = {NULL};
     for (size_t i = 0; i < runs->len; i++)
         if (!run_line_up(query, runs, runs->pdata[i], &lineup, table, error))
             return NULL;
     if (lineup.n_origins == 0)
         return g_steal_pointer(&table);
     Arena *arena = query->arena;
-    lineup_build(arena, &lineup);
+    benchmark_lineup_build(arena, &lineup);
     const Sweeps sweeps = sweeps_find(arena, &lineup);
     g_autoptr(Briefs) briefs = briefs_new(arena, &lineup);
     entries_add(&(Listing){arena, runs, &lineup, briefs, table});

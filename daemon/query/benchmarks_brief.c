@@ -60,7 +60,7 @@ static void hide_params(Arena *arena, Family *family)
     family->left_out = arena_text(arena, fixed->str + strspn(fixed->str, "; "));
 }
 
-Briefs *briefs_new(Arena *arena, const Lineup *lineup)
+Briefs *briefs_new(Arena *arena, const BenchmarkLineup *lineup)
 {
     Briefs *briefs = g_new(Briefs, 1);
     *briefs = (Briefs){arena, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, family_free)};

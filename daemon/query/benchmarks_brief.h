@@ -6,7 +6,7 @@
 typedef struct Briefs Briefs;
 
 /* Keeps its texts in `arena`. */
-Briefs *briefs_new(Arena *arena, const Lineup *lineup);
+Briefs *briefs_new(Arena *arena, const BenchmarkLineup *lineup);
 void briefs_free(Briefs *briefs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Briefs, briefs_free)
 

@@ -103,8 +103,8 @@ static void fill_slowest(Row *row, const Case *item)
     }
 }
 
-static void add_lined_up_row(Arena *arena, Table *table, const Lineup *lineup, const Briefs *briefs,
-                             const Case *item)
+static void add_lined_up_row(Arena *arena, Table *table, const BenchmarkLineup *lineup,
+                             const Briefs *briefs, const Case *item)
 {
     Row *row = add_case_row(table, briefs, item);
     for (size_t run = 0; run < lineup->n_runs; run++) {
@@ -120,7 +120,7 @@ static void add_lined_up_row(Arena *arena, Table *table, const Lineup *lineup, c
     fill_faults(arena, row, item);
 }
 
-static void add_run_columns(Arena *arena, Table *table, const Lineup *lineup)
+static void add_run_columns(Arena *arena, Table *table, const BenchmarkLineup *lineup)
 {
     for (size_t run = 0; run < lineup->n_runs; run++) {
         const Column columns[] = {
@@ -145,7 +145,7 @@ static bool has_remark(const Table *table)
     return false;
 }
 
-Table *benchmarks_display(Arena *arena, const Lineup *lineup, const Briefs *briefs)
+Table *benchmarks_display(Arena *arena, const BenchmarkLineup *lineup, const Briefs *briefs)
 {
     const bool lined_up = lineup->n_origins > 1 || lineup->n_runs > 1;
     Table *table = table_new(case_columns, G_N_ELEMENTS(case_columns));

@@ -6,4 +6,4 @@
 
 /* A row for each result where there is one origin; else for each case, with a column for each
  * run. */
-Table *benchmarks_display(Arena *arena, const Lineup *lineup, const Briefs *briefs);
+Table *benchmarks_display(Arena *arena, const BenchmarkLineup *lineup, const Briefs *briefs);

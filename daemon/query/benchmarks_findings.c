@@ -31,7 +31,7 @@ static double ratios_mean(const Ratios *ratios)
     return exp(ratios->log_sum / ratios->count);
 }
 
-static void add_run_ratio(const Lineup *lineup, size_t run, Table *table)
+static void add_run_ratio(const BenchmarkLineup *lineup, size_t run, Table *table)
 {
     Ratios ratios = {0};
     for (size_t i = 0; i < lineup->n_cases; i++) {
@@ -49,7 +49,7 @@ static void add_run_ratio(const Lineup *lineup, size_t run, Table *table)
                           text_plural(ratios.count), ratios.least, ratios.most);
 }
 
-static void add_outliers(Arena *arena, const Lineup *lineup, Table *table)
+static void add_outliers(Arena *arena, const BenchmarkLineup *lineup, Table *table)
 {
     Ratios *by_origin = ARENA_NEW(arena, Ratios, lineup->n_origins);
     for (size_t i = 0; i < lineup->n_cases; i++) {
@@ -114,7 +114,7 @@ static void add_shape(Arena *arena, const Sweep *sweep, const char *legend, Tabl
     table_add_finding(table, "%s.", text->str);
 }
 
-static const char *sweep_legend(Arena *arena, const Lineup *lineup, const Briefs *briefs,
+static const char *sweep_legend(Arena *arena, const BenchmarkLineup *lineup, const Briefs *briefs,
                                 const Sweep *sweep)
 {
     const char *brief = briefs_of_sweep(briefs, sweep);
@@ -129,7 +129,7 @@ static bool share_plot(const Sweep *one, const Sweep *other)
            g_str_equal(one->points[0].item->first->name, other->points[0].item->first->name);
 }
 
-static void add_plots(Arena *arena, const Lineup *lineup, const Sweeps *sweeps,
+static void add_plots(Arena *arena, const BenchmarkLineup *lineup, const Sweeps *sweeps,
                       const Briefs *briefs, Table *table)
 {
     /* A sweep's runs follow one another, and belong in one plot. */
@@ -153,7 +153,7 @@ static void add_plots(Arena *arena, const Lineup *lineup, const Sweeps *sweeps,
                        sweeps->n_all);
 }
 
-void benchmarks_add_findings(Arena *arena, const Lineup *lineup, const Sweeps *sweeps,
+void benchmarks_add_findings(Arena *arena, const BenchmarkLineup *lineup, const Sweeps *sweeps,
                              const Briefs *briefs, Table *table)
 {
     for (size_t run = 1; run < lineup->n_runs; run++)

@@ -5,5 +5,5 @@
 #include "daemon/query/benchmarks_brief.h"
 
 /* Adds how the runs compare, the outliers, and each sweep's shape and plot. */
-void benchmarks_add_findings(Arena *arena, const Lineup *lineup, const Sweeps *sweeps,
+void benchmarks_add_findings(Arena *arena, const BenchmarkLineup *lineup, const Sweeps *sweeps,
                              const Briefs *briefs, Table *table);

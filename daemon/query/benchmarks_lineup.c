@@ -172,7 +172,7 @@ static void compare_entries(Case *item, bool has_ratios)
             measure_ratio(item->measure, measure_of(item->measure, entry->result), item->values[0]);
 }
 
-static Case *add_case(Arena *arena, Lineup *lineup, const Pb__BenchmarkResult *first)
+static Case *add_case(Arena *arena, BenchmarkLineup *lineup, const Pb__BenchmarkResult *first)
 {
     Case *item = ARENA_NEW(arena, Case, 1);
     item->first = first;
@@ -184,7 +184,7 @@ static Case *add_case(Arena *arena, Lineup *lineup, const Pb__BenchmarkResult *f
     return item;
 }
 
-void lineup_build(Arena *arena, Lineup *lineup)
+void benchmark_lineup_build(Arena *arena, BenchmarkLineup *lineup)
 {
     g_autoptr(GHashTable) cases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (const Origin *origin = lineup->origins; origin < lineup->origins + lineup->n_origins;

@@ -43,10 +43,10 @@ typedef struct {
     size_t n_origins;
     Case **cases; /* in order of first appearance */
     size_t n_cases;
-} Lineup;
+} BenchmarkLineup;
 
 /* Fills in the cases of a lineup that has its runs and origins. */
-void lineup_build(Arena *arena, Lineup *lineup);
+void benchmark_lineup_build(Arena *arena, BenchmarkLineup *lineup);
 
 /* The result's figure, or NAN if it lacks one or failed. */
 double measure_of(Measure measure, const Pb__BenchmarkResult *result);

@@ -167,7 +167,7 @@ static void sweep_group(Arena *arena, const Group *group, size_t runs, Sweeps *s
             add_sweep(arena, series.groups[i], axis, run, sweeps);
 }
 
-Sweeps sweeps_find(Arena *arena, const Lineup *lineup)
+Sweeps sweeps_find(Arena *arena, const BenchmarkLineup *lineup)
 {
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Grouping alike = {by_key};

@@ -31,4 +31,4 @@ typedef struct {
 
 /* Finds each run's sweeps, and sets the marks of their cases. A parameter that only follows the
  * axis, as a leading dimension follows a size, does not split a sweep. */
-Sweeps sweeps_find(Arena *arena, const Lineup *lineup);
+Sweeps sweeps_find(Arena *arena, const BenchmarkLineup *lineup);

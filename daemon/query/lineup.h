@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
     const char *function;
     const char *module;
+    const char *level;
     const Pb__SourceRegion *source; /* in the first side that has it; NULL for a whole function */
     Cell *cells;                    /* one for each side */
 } Line;
@@ -61,9 +62,9 @@ json_t *cell_loop_ids(const Cell *cell);
 /* "file.c:10-12 (function)", or what there is of that. */
 const char *line_title(Arena *arena, const Line *line);
 
-/* Sets file, line_first, line_last, function, module and location. */
+/* Sets file, line_first, line_last, function, level, module and location. */
 void line_fill_identity(Arena *arena, Row *row, const Line *line);
-extern const Column line_columns[6];
+extern const Column line_columns[7];
 
 /* For lineup's own files: an empty line, and the steps that fill the lines. */
 Line *lineup_add_line(Arena *arena, Lineup *lineup);

@@ -6,12 +6,15 @@
 
 static const double MOST_OF_THE_TIME = 0.9;
 
-const Column line_columns[6] = {
-    {"location", "Source", NULL, COLUMN_TEXT, SHOWN_IF_KNOWN, 0, "file and lines, in short"},
+const Column line_columns[7] = {
+    {"location", "Source", NULL, COLUMN_TEXT, SHOWN_ALWAYS, 0,
+     "file and lines, in short; else the function"},
     {"file", "File", NULL, COLUMN_TEXT, SHOWN_ON_REQUEST, 0, "in the first run that has the loop"},
     {"line_first", "First line", NULL, COLUMN_INTEGER, SHOWN_ON_REQUEST, 0, "likewise"},
     {"line_last", "Last line", NULL, COLUMN_INTEGER, SHOWN_ON_REQUEST, 0, "likewise"},
-    {"function", "Function", NULL, COLUMN_TEXT, SHOWN_IF_KNOWN, 0, "the source function"},
+    {"function", "Function", NULL, COLUMN_TEXT, SHOWN_IF_ROOM, 0, "the source function"},
+    {"level", "Level", NULL, COLUMN_TEXT, SHOWN_IF_WIDE, 0,
+     "as in loops; nested loops can have the same lines"},
     {"module", "Module", NULL, COLUMN_TEXT, SHOWN_ON_REQUEST, 0, "the program or library"},
 };
 
@@ -118,9 +121,11 @@ void line_fill_identity(Arena *arena, Row *row, const Line *line)
 {
     row_set_text(row, "function", line->function);
     row_set_text(row, "module", line->module);
+    row_set_text(row, "level", line->level);
+    row_set_text(row, "location",
+                 line->source ? source_region_text(arena, line->source) : line->function);
     if (!line->source)
         return;
-    row_set_text(row, "location", source_region_text(arena, line->source));
     row_set_text(row, "file", line->source->file);
     row_set_integer(row, "line_first", line->source->line_first);
     row_set_integer(row, "line_last", line->source->line_last);

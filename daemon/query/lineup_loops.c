@@ -166,7 +166,7 @@ static void line_name(Arena *arena, Line *line, Member *namer, Member member)
 {
     const LoopRow *row = member.loop->row;
     if (!line->source) {
-        *line = (Line){row->function, row->module, row->source, line->cells};
+        *line = (Line){row->function, row->module, row->level, row->source, line->cells};
         *namer = member;
     } else if (namer->side == member.side && namer->repeat == member.repeat) {
         Pb__SourceRegion *wider = arena_copy(arena, line->source, sizeof *wider);

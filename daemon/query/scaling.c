@@ -6,6 +6,7 @@
 #include "daemon/query/views.h"
 
 static const double SCALES_WELL_PCT = 70;
+static const double LEAST_SAMPLES = 25; /* with fewer, a loop's speedup is chance */
 static const double UNBALANCED = 1.2;
 static const double NOTABLE_SHARE = 0.02; /* of the largest run's time */
 
@@ -17,7 +18,8 @@ static const Column result_columns[] = {
     {"lost_s", "Lost", "s", COLUMN_REAL, SHOWN_IF_ROOM, 2, "the largest run's time over the ideal"},
     {"stops_at", "Stops at", NULL, COLUMN_INTEGER, SHOWN_IF_ROOM, 0,
      "the fewest threads at which efficiency is under 70%"},
-    {"why", "Why", NULL, COLUMN_TEXT, SHOWN_IF_KNOWN, 0, "serial, imbalance, or slower threads"},
+    {"why", "Why", NULL, COLUMN_TEXT, SHOWN_IF_KNOWN, 0,
+     "serial; imbalance; or contention for memory and caches, or more work"},
     {"serial_pct", "Serial", "%", COLUMN_REAL, SHOWN_IF_KNOWN, 1,
      "for the program, its serial share by Amdahl's law; for a serial loop, its share of the "
      "smallest run"},
@@ -134,6 +136,9 @@ static double time_at(const Scaling *scaling, const Line *line, size_t k)
 
 static double efficiency_at(const Scaling *scaling, const Line *line, size_t k)
 {
+    if (line && (line->cells[scaling->order[0]].samples < LEAST_SAMPLES ||
+                 line->cells[scaling->order[k]].samples < LEAST_SAMPLES))
+        return NAN;
     const double growth = scaling->weak ? 1 : scaling->threads[k] / scaling->threads[0];
     return time_at(scaling, line, 0) / growth / time_at(scaling, line, k);
 }
@@ -164,13 +169,13 @@ static const char *why_of(const Scaling *scaling, const Line *line)
     const size_t last = scaling->count - 1;
     const double imbalance = metric_at(scaling, line, last, METRIC_SPEEDUP_BALANCED);
     if (!(lost_s(scaling, line) > NOTABLE_SHARE * time_at(scaling, NULL, last)) ||
-        efficiency_at(scaling, line, last) > 0.9 || isnan(imbalance))
+        efficiency_at(scaling, line, last) > 0.85 || isnan(imbalance))
         return NULL;
     if (is_serial(scaling, line))
         return "serial";
     if (imbalance > UNBALANCED)
         return arena_printf(scaling->arena, "imbalance (%.2f)", imbalance);
-    return "slower threads (shared memory bandwidth or caches, or more work)";
+    return "contention, or more work";
 }
 
 static void scale_fill(const Scaling *scaling, Row *row, const Line *line, size_t k)
@@ -333,9 +338,11 @@ static Table *scaling_compute(Query *query, GError **error)
     }
     table_add_columns(table, result_columns, G_N_ELEMENTS(result_columns));
     Row *program = line_add(&scaling, table, NULL);
-    row_set_text(program, "function", "[program]");
+    line_fill_identity(query->arena, program, &(Line){.function = "[program]"});
     row_set_real(program, "serial_pct", serial_pct(&scaling));
     findings_add(&scaling, table);
+    table_add_note(table, "a loop with fewer than %.0f samples in a run has no speedup there",
+                   LEAST_SAMPLES);
     g_qsort_with_data(scaling.lineup->lines, scaling.lineup->n_lines, sizeof(Line *),
                       most_lost_first, &scaling);
     loops_add(&scaling, table);

@@ -1,1 +1,1 @@
-perfctl_unit_tests(server)
+perfctl_unit_tests(server topology)

@@ -13,7 +13,9 @@ def spool_files(site):
 
 
 def figures(site, **options):
-    views = [site.rows(view, "last", **options) for view in ("loops", "functions", "threads", "summary")]
+    views = [
+        site.rows(view, "last", **options) for view in ("loops", "functions", "threads", "summary")
+    ]
     return views, site.rows("runs", **options)
 
 
@@ -69,7 +71,9 @@ def test_the_next_agent_delivers_what_an_absent_daemon_missed(site, fault):
         daemon.send_signal(signal.SIGCONT)
     assert site.run("agent", "--name", "next", "--", "true").stderr == ""
     assert [(run["name"], run["state"]) for run in site.rows("runs")] == [
-        ("next", "complete"), ("missed", "complete")]
+        ("next", "complete"),
+        ("missed", "complete"),
+    ]
     assert spool_files(site) == []
 
 
@@ -86,8 +90,17 @@ def test_the_connection_file_is_private_and_lasts(site):
     connection = site.home / "connection"
     before = connection.read_text()
     assert stat.S_IMODE(connection.stat().st_mode) == 0o600
-    assert "another perfctld" in site.run("perfctld", "--store", site.home / "daemon-store", "--listen",
-                                          "tcp://127.0.0.1:*", status=1).stderr
+    assert (
+        "another perfctld"
+        in site.run(
+            "perfctld",
+            "--store",
+            site.home / "daemon-store",
+            "--listen",
+            "tcp://127.0.0.1:*",
+            status=1,
+        ).stderr
+    )
     daemon.terminate()
     daemon.wait()
     site.start_daemon()
@@ -96,11 +109,19 @@ def test_the_connection_file_is_private_and_lasts(site):
 
 def test_a_client_with_other_keys_gets_nothing(site):
     site.start_daemon()
-    other = site.start("perfctld", "--store", "other", "--listen", "tcp://localhost:0",
-                       "--connection-file", "other-connection")
+    other = site.start(
+        "perfctld",
+        "--store",
+        "other",
+        "--listen",
+        "tcp://localhost:0",
+        "--connection-file",
+        "other-connection",
+    )
     other.stderr.readline()
-    ours, theirs = ((site.home / name).read_text().splitlines()
-                    for name in ("connection", "other-connection"))
+    ours, theirs = (
+        (site.home / name).read_text().splitlines() for name in ("connection", "other-connection")
+    )
     forged = [b if a.startswith("client_") else a for a, b in zip(ours, theirs)]
     (site.home / "forged").write_text("\n".join(forged))
     result = site.run("perfctl", "query", "runs", "--connection", "forged", status=1)

@@ -35,7 +35,9 @@ def test_runs_are_filtered(stocked):
 
 
 def test_a_run_is_named_by_id_name_or_last(stocked):
-    assert stocked.rows("loops", "base") == stocked.rows("loops", 3) == stocked.rows("loops", "last")
+    assert (
+        stocked.rows("loops", "base") == stocked.rows("loops", 3) == stocked.rows("loops", "last")
+    )
     first, latest = stocked.rows("loops", 1), stocked.rows("loops", 3)
     assert first != latest and first[0]["id"] == latest[0]["id"]
 
@@ -59,8 +61,9 @@ def test_every_format_tells_the_same(stocked, view):
 
 
 def test_rows_and_columns_can_be_chosen(stocked):
-    rows = stocked.rows("loops", "base", "--sort", "line_first:asc", "--top", 2, "--columns",
-                        "function,line_first")
+    rows = stocked.rows(
+        "loops", "base", "--sort", "line_first:asc", "--top", 2, "--columns", "function,line_first"
+    )
     assert [list(row) for row in rows] == [["function", "line_first"]] * 2
     assert rows[0]["line_first"] <= rows[1]["line_first"]
 
@@ -75,17 +78,20 @@ def test_users_text_stays_text(stocked):
     assert r"=cmd\|" in output("markdown") and r"\<b\>\*x\*" in output("markdown")
 
 
-@pytest.mark.parametrize("words, status, advice", [
-    (["query", "loops", "bass"], 1, "perfctl query runs"),
-    (["query", "loops", "base@nowhere"], 1, "has no node"),
-    (["query", "loops"], 2, "usage"),
-    (["query", "lopos", "base"], 2, "choose from"),
-    (["query", "loops", "base", "--format", "xml"], 2, "markdown"),
-    (["query", "loops", "base", "--sort", "speed"], 2, "excl_pct"),
-    (["query", "loops", "base", "--top", "-1"], 2, "--top"),
-    (["query", "loops", "base", "--frobnicate"], 2, "--help"),
-    (["quarry"], 2, "--help"),
-])
+@pytest.mark.parametrize(
+    "words, status, advice",
+    [
+        (["query", "loops", "bass"], 1, "perfctl query runs"),
+        (["query", "loops", "base@nowhere"], 1, "has no node"),
+        (["query", "loops"], 2, "usage"),
+        (["query", "lopos", "base"], 2, "choose from"),
+        (["query", "loops", "base", "--format", "xml"], 2, "markdown"),
+        (["query", "loops", "base", "--sort", "speed"], 2, "excl_pct"),
+        (["query", "loops", "base", "--top", "-1"], 2, "--top"),
+        (["query", "loops", "base", "--frobnicate"], 2, "--help"),
+        (["quarry"], 2, "--help"),
+    ],
+)
 def test_a_mistake_gets_one_line_of_advice(stocked, words, status, advice):
     result = stocked.run("perfctl", *words, status=status)
     [line] = result.stderr.splitlines()
@@ -98,13 +104,31 @@ def test_an_empty_store_says_what_to_do_and_is_not_created(site):
     assert not (site.home / "store").exists()
 
 
-@pytest.mark.parametrize("words", [["--rate", "0", "true"], ["--delay", "soon", "true"],
-                                   ["--label", "x", "true"], ["run"], ["--name", "last", "true"]])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--rate", "0", "true"],
+        ["--delay", "soon", "true"],
+        ["--label", "x", "true"],
+        ["run"],
+        ["--name", "last", "true"],
+    ],
+)
 def test_the_agent_refuses_wrong_usage(site, words):
     assert len(site.run("agent", *words, status=2).stderr.splitlines()) == 1
 
 
-@pytest.mark.parametrize("command", ["agent", "agent run", "agent flush", "perfctld", "perfctl",
-                                     "perfctl query", *(f"perfctl query {v}" for v in VIEWS)])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "agent",
+        "agent run",
+        "agent flush",
+        "perfctld",
+        "perfctl",
+        "perfctl query",
+        *(f"perfctl query {v}" for v in VIEWS),
+    ],
+)
 def test_help_has_examples(site, command):
     assert "Example" in site.run(*command.split(), "--help").stdout

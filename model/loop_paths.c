@@ -58,7 +58,35 @@ static void refit(const Pb__Loop *loop, const double *observed, double *through,
     }
 }
 
+double loop_path_instructions(const Pb__Loop *loop, const Pb__Path *path)
+{
+    double instructions = 0;
+    for (size_t i = 0; i < path->n_blocks; i++)
+        instructions += loop->blocks->instructions[path->blocks[i]];
+    return instructions;
+}
+
+static void observe(const Pb__Loop *loop, const AddressSamples *samples, double detour_cost,
+                    double *observed)
+{
+    const Pb__Blocks *blocks = loop->blocks;
+    const Pb__Path *shortest = loop->paths[0];
+    for (size_t i = 1; i < loop->n_paths; i++)
+        if (loop_path_instructions(loop, loop->paths[i]) < loop_path_instructions(loop, shortest))
+            shortest = loop->paths[i];
+    for (size_t i = 0; i < blocks->n_firsts; i++)
+        observed[i] = samples_between(samples, blocks->firsts[i], blocks->ends[i]) / detour_cost;
+    for (size_t i = 0; i < shortest->n_blocks; i++)
+        observed[shortest->blocks[i]] *= detour_cost;
+}
+
 double *loop_path_weights(Arena *arena, const Pb__Loop *loop, const AddressSamples *samples)
+{
+    return loop_path_weights_if(arena, loop, samples, 1);
+}
+
+double *loop_path_weights_if(Arena *arena, const Pb__Loop *loop, const AddressSamples *samples,
+                             double detour_cost)
 {
     double *weights = ARENA_NEW(arena, double, loop->n_paths);
     for (size_t i = 0; i < loop->n_paths; i++)
@@ -66,8 +94,7 @@ double *loop_path_weights(Arena *arena, const Pb__Loop *loop, const AddressSampl
     if (samples && loop->n_paths > 1) {
         const Pb__Blocks *blocks = loop->blocks;
         g_autofree double *observed = g_new0(double, 2 * blocks->n_firsts + 1);
-        for (size_t i = 0; i < blocks->n_firsts; i++)
-            observed[i] = samples_between(samples, blocks->firsts[i], blocks->ends[i]);
+        observe(loop, samples, detour_cost, observed);
         for (int round = 0; round < FITTING_ROUNDS; round++)
             refit(loop, observed, observed + blocks->n_firsts, weights);
     }

@@ -7,6 +7,12 @@
  * blocks. The shares are equal where `samples` is NULL or has none there. */
 double *loop_path_weights(Arena *arena, const Pb__Loop *loop, const AddressSamples *samples);
 
+/* The same, if an instruction off the shortest path takes `detour_cost` times as long as one on it. */
+double *loop_path_weights_if(Arena *arena, const Pb__Loop *loop, const AddressSamples *samples,
+                             double detour_cost);
+
+double loop_path_instructions(const Pb__Loop *loop, const Pb__Path *path);
+
 /* Sets the metrics that come from the machine code, where they are known. */
 void loop_paths_fill_metrics(const Pb__Function *function, const Pb__Loop *loop,
                              const double *weights, double metrics[METRIC_COUNT]);

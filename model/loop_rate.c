@@ -5,6 +5,7 @@
 #include "model/loop_paths.h"
 
 static const double MOST_DOUBT = 0.15;
+static const double ROUGH_WIDTH = 6; /* instructions a cycle, where there is no model */
 /* Nanoseconds for each modelled cycle. The slowest is main memory's pace; a stream that seems
  * slower still is being walked more than once. */
 static const double FASTEST_NS = 0.1, SLOWEST_NS = 16, SLOWEST_UNCHECKED_NS = 2.5;
@@ -13,50 +14,46 @@ typedef struct {
     double flops, bytes, instructions;
 } Work;
 
-static double path_instructions(const Pb__Loop *loop, const Pb__Path *path)
+static Work work_if(const Pb__Loop *loop, const AddressSamples *samples, double detour_cost)
 {
-    double instructions = 0;
-    for (size_t i = 0; i < path->n_blocks; i++)
-        instructions += loop->blocks->instructions[path->blocks[i]];
-    return instructions;
+    g_autoptr(Arena) arena = arena_new();
+    const double *weights = loop_path_weights_if(arena, loop, samples, detour_cost);
+    const LoopWork mean = loop_paths_work(loop, weights);
+    Work work = {mean.flops, mean.bytes};
+    for (size_t i = 0; i < loop->n_paths; i++)
+        work.instructions += weights[i] * loop_path_instructions(loop, loop->paths[i]);
+    return work;
 }
 
-/* Means for one time round, had the paths that are longer than `pivot` instructions been taken
- * `odds` times as often. */
-static Work work_of(const LoopRow *row, double pivot, double odds)
+static double if_sure(double likely, double one_end, double other_end)
 {
-    Work sum = {0};
-    double total = 0;
-    for (size_t i = 0; i < row->loop->n_paths; i++) {
-        const Pb__Path *path = row->loop->paths[i];
-        const double instructions = path_instructions(row->loop, path);
-        const double weight = row->path_weights[i] * (instructions > pivot ? odds : 1);
-        sum.flops += weight * path->flops;
-        sum.bytes += weight * ((double)path->bytes_loaded + path->bytes_stored);
-        sum.instructions += weight * instructions;
-        total += weight;
-    }
-    return (Work){sum.flops / total, sum.bytes / total, sum.instructions / total};
+    return fabs(likely - one_end) <= MOST_DOUBT * one_end &&
+                   fabs(likely - other_end) <= MOST_DOUBT * other_end
+               ? likely
+               : NAN;
 }
 
-/* Samples give a branch's time, not its count, so its weight may be out by a factor of two. */
-static bool work_is_sure(const LoopRow *row, Work work)
+/* Means for one time round; NAN where they hang on the branches' counts. Samples give only a
+ * branch's time, which mispredictions and latency swell from one to four times. */
+static Work work_of(const Pb__Loop *loop, const AddressSamples *samples)
 {
-    const Work rarer = work_of(row, work.instructions, 0.5);
-    return fabs(rarer.flops - work.flops) <= MOST_DOUBT * rarer.flops &&
-           fabs(rarer.bytes - work.bytes) <= MOST_DOUBT * rarer.bytes;
+    const Work cheap = work_if(loop, samples, 1), likely = work_if(loop, samples, 2),
+               dear = work_if(loop, samples, 4);
+    return (Work){if_sure(likely.flops, cheap.flops, dear.flops),
+                  if_sure(likely.bytes, cheap.bytes, dear.bytes),
+                  if_sure(likely.instructions, cheap.instructions, dear.instructions)};
 }
 
-static const char *code_objection(const LoopRow *row)
+static const char *code_objection(const LoopRow *row, const Pb__Sum *sum)
 {
+    if (sum->folded_ns)
+        return "its threads were too many to keep apart";
     if (row->loop->n_paths == 0)
         return "its instructions were not analysed";
     if (row->loop->has_more_paths)
         return "it has too many paths to count its work";
     if (loop_paths_work(row->loop, row->path_weights).traits & PB__TRAIT__TRAIT_MASKED)
         return "data decides which vector lanes work";
-    if (!work_is_sure(row, work_of(row, 0, 1)))
-        return "its work depends too much on which way its branches go";
     return NULL;
 }
 
@@ -70,11 +67,19 @@ static bool has_unchecked_stream(const Pb__Loop *loop)
     return false;
 }
 
-static bool speed_is_plausible(const LoopRow *row, Work work, double iteration_ns)
+static double rough_cycles(const LoopRow *row)
+{
+    double instructions = 0;
+    for (size_t i = 0; i < row->loop->n_paths; i++)
+        instructions += row->path_weights[i] * loop_path_instructions(row->loop, row->loop->paths[i]);
+    return fmax(1, instructions / ROUGH_WIDTH);
+}
+
+static bool speed_is_plausible(const LoopRow *row, double iteration_ns)
 {
     const double modelled = row->metrics[METRIC_CYCLES];
-    const double ns = iteration_ns / (isnan(modelled) ? fmax(1, work.instructions / 4) : modelled);
-    return (isnan(modelled) ? 2 * ns : ns) >= FASTEST_NS &&
+    const double ns = iteration_ns / (isnan(modelled) ? rough_cycles(row) : modelled);
+    return ns >= FASTEST_NS &&
            ns <= (has_unchecked_stream(row->loop) ? SLOWEST_UNCHECKED_NS : SLOWEST_NS);
 }
 
@@ -86,7 +91,7 @@ static double thread_mean(const Pb__RateSum *rate, const Pb__Sum *sum)
                : NAN;
 }
 
-static const char *progress_objection(const LoopRow *row, const Pb__Sum *sum, Work work)
+static const char *progress_objection(const LoopRow *row, const Pb__Sum *sum)
 {
     const double per_s = thread_mean(sum->iterations, sum);
     if (!row->loop->has_streams)
@@ -97,24 +102,28 @@ static const char *progress_objection(const LoopRow *row, const Pb__Sum *sum, Wo
         return sum->unsteady_ns > sum->ns / 2
                    ? "its streams do not advance in step with time; its passes may be too short"
                    : "it has too few samples; a longer run would give more";
-    if (!speed_is_plausible(row, work, 1e9 / per_s))
+    if (!speed_is_plausible(row, 1e9 / per_s))
         return "its streams' progress is too far from what its instructions allow";
     return NULL;
 }
 
-void loop_rate_fill(LoopRow *row, const Pb__Sum *sum)
+void loop_rate_fill(LoopRow *row, const Pb__Sum *sum, const AddressSamples *samples)
 {
-    row->rate_caveat = sum->folded_ns ? "its threads were too many to keep apart" : NULL;
-    if (row->rate_caveat || (row->rate_caveat = code_objection(row)))
+    row->rate_caveat = code_objection(row, sum);
+    if (!row->rate_caveat && !sum->instructions)
+        row->rate_caveat = progress_objection(row, sum);
+    if (row->rate_caveat)
         return;
-    const Work work = work_of(row, 0, 1);
+    const Work work = work_of(row->loop, samples);
     const double counted_per_s = thread_mean(sum->instructions, sum) / work.instructions;
     const bool is_counted = isfinite(counted_per_s);
-    if (!is_counted && (row->rate_caveat = progress_objection(row, sum, work)))
+    if (!is_counted && (row->rate_caveat = progress_objection(row, sum)))
         return;
-    const double per_s = is_counted ? counted_per_s : thread_mean(sum->iterations, sum);
-    row->rate_source = is_counted ? "counters" : "progress";
-    row->iteration_ns = 1e9 / per_s;
+    row->iteration_ns = 1e9 / (is_counted ? counted_per_s : thread_mean(sum->iterations, sum));
     row->metrics[METRIC_GFLOPS] = work.flops * sum->threads / row->iteration_ns;
     row->metrics[METRIC_GBYTES_PER_S] = work.bytes * sum->threads / row->iteration_ns;
+    if (isnan(work.flops) || isnan(work.bytes))
+        row->rate_caveat = "its work depends too much on which way its branches go";
+    if (!isnan(work.flops) || !isnan(work.bytes))
+        row->rate_source = is_counted ? "counters" : "progress";
 }

@@ -4,5 +4,5 @@
 #include "model/loop_row.h"
 #include "proto/stored.pb-c.h"
 
-/* Sets the row's rates, their source and `iteration_ns`, or else `rate_caveat`. */
-void loop_rate_fill(LoopRow *row, const Pb__Sum *sum);
+/* Sets the row's rates, their source and `iteration_ns`, and `rate_caveat` if a rate is absent. */
+void loop_rate_fill(LoopRow *row, const Pb__Sum *sum, const AddressSamples *samples);

@@ -97,7 +97,7 @@ static void loop_add(Arena *arena, const Run *run, RunFunction *function, const 
                                                  analysis, i, &module->samples),
                           function, sum};
         loop_set_times(loop->row, run, sum);
-        loop_rate_fill(loop->row, sum);
+        loop_rate_fill(loop->row, sum, &module->samples);
         function->loops_ns += sum->ns;
         ARENA_APPEND(arena, code, loops, loop);
         return;

@@ -7,7 +7,8 @@
  * blocks. The shares are equal where `samples` is NULL or has none there. */
 double *loop_path_weights(Arena *arena, const Pb__Loop *loop, const AddressSamples *samples);
 
-/* The same, if an instruction off the shortest path takes `detour_cost` times as long as one on it. */
+/* The same, if an instruction off the shortest path takes `detour_cost` times as long as one on it.
+ */
 double *loop_path_weights_if(Arena *arena, const Pb__Loop *loop, const AddressSamples *samples,
                              double detour_cost);
 

@@ -71,7 +71,8 @@ static double rough_cycles(const LoopRow *row)
 {
     double instructions = 0;
     for (size_t i = 0; i < row->loop->n_paths; i++)
-        instructions += row->path_weights[i] * loop_path_instructions(row->loop, row->loop->paths[i]);
+        instructions +=
+            row->path_weights[i] * loop_path_instructions(row->loop, row->loop->paths[i]);
     return fmax(1, instructions / ROUGH_WIDTH);
 }
 

@@ -10,9 +10,8 @@ enum {
     ENOUGH_PAIRS = 200, /* with as many, a failure is not for want of samples */
 };
 
-/* What one interrupt takes from a gap. */
-static const double USUAL_PAUSE_NS = 15e3, MOST_PAUSE_NS = 35e3;
-static const double MOST_ERROR = 0.04, LEAST_SHARE_ON_LINE = 0.8, LEAST_SHARE_STAYING = 0.87;
+static const double MOST_PAUSE_NS = 35e3, MOST_DISAGREEMENT = 0.2;
+static const double MOST_ERROR = 0.06, LEAST_SHARE_ON_LINE = 0.8, LEAST_SHARE_STAYING = 0.87;
 
 /* Speeds, over the median. A pair that spans two passes over one array shows at most half of the
  * true speed, so it is never on the line; one that changed arrays proves nothing either way. */
@@ -27,6 +26,7 @@ typedef struct {
     const Pairs *pairs;
     size_t stream;
     double per_ns, pause_ns;
+    double error; /* of the speed, relative */
 } Line;
 
 /* Least squares. */
@@ -80,8 +80,9 @@ static double gap_at(const GPtrArray *pairs, double fraction)
     return ((const Pair *)pairs->pdata[(size_t)(fraction * (pairs->len - 1))])->gap_ns;
 }
 
-/* Noise grows with the gap, so this fits speed against 1 / gap. False if the line passes too far
- * from the origin for progress to be proportional to time. */
+/* Noise grows with the gap, so this fits speed against 1 / gap, and weighs the pause that it
+ * finds against the node's. False if the line passes too far from the origin for progress to be
+ * proportional to time. */
 static bool pause_fit(Line *line, const GPtrArray *pairs, double *error_ns)
 {
     Moments moments = {0};
@@ -92,10 +93,14 @@ static bool pause_fit(Line *line, const GPtrArray *pairs, double *error_ns)
     }
     const Regression fit = regress(moments);
     const double pause_ns = -fit.slope / fit.intercept;
-    const double slack_ns = USUAL_PAUSE_NS + 0.15 * gap_at(pairs, 0.5);
-    *error_ns = fmin(fit.slope_error / fit.intercept, USUAL_PAUSE_NS);
-    line->pause_ns = CLAMP(pause_ns, 0, MOST_PAUSE_NS);
-    return fit.intercept > 0 && fabs(pause_ns - line->pause_ns) <= slack_ns;
+    const double node_ns = line->pairs->pause_ns, node_error_ns = 2e3 + node_ns / 4;
+    const double own_error_ns = fit.slope_error / fit.intercept;
+    const double both_ns = hypot(node_error_ns, own_error_ns), trust = node_error_ns / both_ns;
+    line->pause_ns = CLAMP(node_ns + trust * trust * (pause_ns - node_ns), 0, MOST_PAUSE_NS);
+    *error_ns = trust * own_error_ns;
+    return fit.intercept > 0 &&
+           fabs(pause_ns - node_ns) <= 2.5 * both_ns + 0.1 * gap_at(pairs, 0.5) &&
+           fabs(pause_ns - node_ns) <= 0.5 * gap_at(pairs, 0.5);
 }
 
 /* Sets the speed to all progress over all time, and returns its relative standard error. */
@@ -118,7 +123,7 @@ static double line_average(Line *line, const GPtrArray *pairs, double pause_erro
 /* The pairs on the line, if `forward` makes one. They are in order of gap, as `forward` is. */
 static GPtrArray *line_fit(Line *line, const GPtrArray *forward)
 {
-    line->pause_ns = USUAL_PAUSE_NS;
+    line->pause_ns = fmin(line->pairs->pause_ns, MOST_PAUSE_NS);
     line_centre(line, forward);
     g_autoptr(GPtrArray) near = pairs_within(line, forward, on_line);
     g_autoptr(GPtrArray) relevant = pairs_within(line, forward, same_array);
@@ -128,7 +133,8 @@ static GPtrArray *line_fit(Line *line, const GPtrArray *forward)
         return NULL;
     line_centre(line, near);
     g_autoptr(GPtrArray) all = pairs_within(line, forward, counted);
-    return line_average(line, all, pause_error_ns) <= MOST_ERROR ? g_steal_pointer(&near) : NULL;
+    line->error = line_average(line, all, pause_error_ns);
+    return line->error <= MOST_ERROR ? g_steal_pointer(&near) : NULL;
 }
 
 /* Where the loop takes turns with other work faster than any gap, a gap is not the loop's time.
@@ -161,29 +167,38 @@ static GPtrArray *pairs_forward(const Pairs *pairs, size_t stream)
     return forward;
 }
 
-/* Drops the longest gaps until the rest are shorter than a pass. NAN if they never make a line. */
-static double stream_speed(const Pairs *pairs, size_t stream)
+/* Drops the longest gaps until the rest are shorter than a pass. The speed is in the loop's
+ * iterations, and NAN if the pairs never make a line. */
+static Line stream_fit(const Pairs *pairs, size_t stream)
 {
     g_autoptr(GPtrArray) forward = pairs_forward(pairs, stream);
     Line line = {pairs, stream};
     for (; forward->len >= LEAST_PAIRS; g_ptr_array_set_size(forward, forward->len * 4 / 5)) {
         g_autoptr(GPtrArray) near = line_fit(&line, forward);
-        if (near)
-            return time_is_the_loops(&line, gap_at(near, 0.9))
-                       ? 1e9 * line.per_ns / pairs_overcount(pairs, near, stream)
-                       : NAN;
+        if (!near)
+            continue;
+        if (!time_is_the_loops(&line, gap_at(near, 0.9)))
+            break;
+        line.per_ns /= pairs_overcount(pairs, near, stream);
+        return line;
     }
-    return NAN;
+    return (Line){.per_ns = NAN};
 }
 
 FitVerdict pairs_fit(const Pairs *pairs, double *iterations_per_s)
 {
+    Line best = {.error = INFINITY};
     for (size_t stream = 0; stream < pairs->n_streams; stream++) {
-        const double speed = stream_speed(pairs, stream);
-        if (isfinite(speed)) {
-            *iterations_per_s = speed;
-            return FIT_GOOD;
-        }
+        const Line line = stream_fit(pairs, stream);
+        if (!isfinite(line.per_ns))
+            continue;
+        if (best.pairs && fabs(line.per_ns / best.per_ns - 1) > MOST_DISAGREEMENT)
+            return FIT_UNSTEADY;
+        if (line.error < best.error)
+            best = line;
     }
-    return pairs->count < ENOUGH_PAIRS ? FIT_TOO_FEW : FIT_UNSTEADY;
+    if (!best.pairs)
+        return pairs->count < ENOUGH_PAIRS ? FIT_TOO_FEW : FIT_UNSTEADY;
+    *iterations_per_s = 1e9 * best.per_ns;
+    return FIT_GOOD;
 }

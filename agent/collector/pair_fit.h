@@ -31,6 +31,7 @@ typedef struct {
     size_t count;
     uint32_t step_bytes[PAIR_STREAMS]; /* each time round, without the sign */
     size_t n_streams;
+    double pause_ns; /* about what one interrupt takes from a gap; under PAIR_LEAST_GAP_NS */
 } Pairs;
 
 typedef enum {

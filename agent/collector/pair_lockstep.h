@@ -6,6 +6,7 @@
 
 #include "agent/collector/pair_fit.h"
 
-/* How many steps `stream` moves for each iteration, judged by the pairs in `steady`: 1, or more
- * where the compiler jammed that many rows into one. NAN if another stream contradicts it. */
+/* How many steps `stream` moves for each iteration, judged by the pairs in `steady`: 1 as a rule,
+ * more where the compiler jammed rows together, and less where each row is walked many times.
+ * NAN if another stream contradicts it. */
 double pairs_overcount(const Pairs *pairs, const GPtrArray *steady, size_t stream);

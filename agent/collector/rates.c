@@ -7,6 +7,7 @@
 enum {
     MOST_PAIRS_KEPT = 4096,
     MOST_PAIRS_WAITING = 32768,
+    SHORT_GAPS = PAIR_LEAST_GAP_NS / 1000,
     MOST_STEP_BYTES = 1 << 24,
     LEAST_COUNTED = 400, /* samples and overflows each: their ratio is then good to about 7% */
 };
@@ -29,6 +30,7 @@ struct Rates {
     GHashTable *reservoirs; /* Site -> Reservoir */
     GArray *waiting;
     GRand *random;
+    uint64_t gaps, short_gaps[SHORT_GAPS]; /* in which a thread ran; by whole microseconds */
 };
 
 static void reservoir_free(void *data)
@@ -138,10 +140,13 @@ static bool pair_take(Rates *rates, const Mark *from, const Mark *to)
 void rates_pair(Rates *rates, const Mark *from, const Mark *to)
 {
     const uint64_t gap_ns = to->time_ns - from->time_ns;
-    if (!from->spot || !to->spot || from->cpu != to->cpu || gap_ns < PAIR_LEAST_GAP_NS ||
-        gap_ns > 2 * rates->sample_ns)
+    if (!from->spot || !to->spot || from->cpu != to->cpu || gap_ns > 2 * rates->sample_ns ||
+        memcmp(&from->registers, &to->registers, sizeof to->registers) == 0)
         return;
-    if (!pair_take(rates, from, to) && rates->waiting->len < MOST_PAIRS_WAITING)
+    rates->gaps++;
+    if (gap_ns < PAIR_LEAST_GAP_NS)
+        rates->short_gaps[gap_ns / 1000]++;
+    else if (!pair_take(rates, from, to) && rates->waiting->len < MOST_PAIRS_WAITING)
         g_array_append_vals(rates->waiting, &(Waiting){*from, *to}, 1);
 }
 
@@ -160,13 +165,24 @@ void rates_distrust_counter(Rates *rates)
     rates->distrusts_counter = true;
 }
 
+/* No thread runs in a gap shorter than an interrupt. Above that, gaps are spread evenly, so this
+ * finds the shortest but for two microseconds' worth. */
+static double pause_ns(const Rates *rates)
+{
+    const uint64_t wanted = 1 + rates->gaps * 1000 / rates->sample_ns;
+    size_t us = 0;
+    for (uint64_t seen = rates->short_gaps[0]; seen < wanted && us + 1 < SHORT_GAPS;)
+        seen += rates->short_gaps[++us];
+    return 1000.0 * us;
+}
+
 /* Only once the pairs have grown by a fiftieth, so that a long run's fits cost next to nothing. */
-static void reservoir_fit(Reservoir *reservoir, const Site *loop)
+static void reservoir_fit(const Rates *rates, Reservoir *reservoir, const Site *loop)
 {
     if (reservoir->seen - reservoir->seen_when_fitted <= reservoir->seen_when_fitted / 50)
         return;
     Pairs pairs = {(const Pair *)reservoir->pairs->data, reservoir->pairs->len,
-                   .n_streams = streams_followed(loop)};
+                   .n_streams = streams_followed(loop), .pause_ns = pause_ns(rates)};
     for (size_t i = 0; i < pairs.n_streams; i++)
         pairs.step_bytes[i] =
             ABS(CLAMP(loop->progress[i]->step_bytes, -MOST_STEP_BYTES, MOST_STEP_BYTES));
@@ -184,7 +200,7 @@ void rates_describe(Rates *rates, const Site *loop, uint64_t samples, uint64_t o
     Reservoir *reservoir = g_hash_table_lookup(rates->reservoirs, loop);
     if (!reservoir)
         return;
-    reservoir_fit(reservoir, loop);
+    reservoir_fit(rates, reservoir, loop);
     if (reservoir->verdict == FIT_GOOD)
         MESSAGE_SET(message, iterations_per_s, llround(reservoir->iterations_per_s));
     else if (reservoir->verdict == FIT_UNSTEADY)

@@ -63,10 +63,9 @@ static void rate_describe(const LoopRow *loop, Table *table)
     if (loop->rate_caveat)
         table_add_note(table, "the loop lacks a rate: %s", loop->rate_caveat);
     else if (!isnan(loop->iteration_ns))
-        table_add_finding(table,
-                          "Measured, it takes %.2f ns: %.2f GFLOP/s and %.1f GB/s over all threads.",
-                          loop->iteration_ns, loop->metrics[METRIC_GFLOPS],
-                          loop->metrics[METRIC_GBYTES_PER_S]);
+        table_add_finding(
+            table, "Measured, it takes %.2f ns: %.2f GFLOP/s and %.1f GB/s over all threads.",
+            loop->iteration_ns, loop->metrics[METRIC_GFLOPS], loop->metrics[METRIC_GBYTES_PER_S]);
 }
 
 static Table *advice_table(Arena *arena, const RunCode *code, const RunLoop *loop)

@@ -185,20 +185,27 @@ static Line stream_fit(const Pairs *pairs, size_t stream)
     return (Line){.per_ns = NAN};
 }
 
+/* A far rougher fit does not overrule the best. */
+static bool contradicts(const Line *line, const Line *best)
+{
+    return line->error < 3 * best->error &&
+           fabs(line->per_ns / best->per_ns - 1) > MOST_DISAGREEMENT;
+}
+
 FitVerdict pairs_fit(const Pairs *pairs, double *iterations_per_s)
 {
-    Line best = {.error = INFINITY};
-    for (size_t stream = 0; stream < pairs->n_streams; stream++) {
-        const Line line = stream_fit(pairs, stream);
-        if (!isfinite(line.per_ns))
-            continue;
-        if (best.pairs && fabs(line.per_ns / best.per_ns - 1) > MOST_DISAGREEMENT)
-            return FIT_UNSTEADY;
-        if (line.error < best.error)
-            best = line;
+    Line lines[PAIR_STREAMS];
+    const Line *best = NULL;
+    for (size_t i = 0; i < pairs->n_streams; i++) {
+        lines[i] = stream_fit(pairs, i);
+        if (isfinite(lines[i].per_ns) && (!best || lines[i].error < best->error))
+            best = &lines[i];
     }
-    if (!best.pairs)
+    if (!best)
         return pairs->count < ENOUGH_PAIRS ? FIT_TOO_FEW : FIT_UNSTEADY;
-    *iterations_per_s = 1e9 * best.per_ns;
+    for (size_t i = 0; i < pairs->n_streams; i++)
+        if (contradicts(&lines[i], best))
+            return FIT_UNSTEADY;
+    *iterations_per_s = 1e9 * best->per_ns;
     return FIT_GOOD;
 }

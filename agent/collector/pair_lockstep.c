@@ -40,38 +40,39 @@ static double gain_period(const Pairs *pairs, const GPtrArray *both, size_t stre
     return median_of(periods);
 }
 
-typedef struct {
-    double mean, most; /* of the distances moved, in iterations */
-} Reach;
-
-static Reach reach_below(const Pairs *pairs, const GPtrArray *both, size_t stream, double limit)
-{
-    Reach reach = {0};
-    double count = 0;
-    for (size_t i = 0; i < both->len; i++) {
-        const double distance = fabs(pair_iterations(pairs, both->pdata[i], stream));
-        if (distance < limit) {
-            reach = (Reach){reach.mean + distance, fmax(reach.most, distance)};
-            count++;
-        }
-    }
-    reach.mean = count >= 0.85 * both->len ? reach.mean / count : NAN;
-    return reach;
-}
-
 static double chance_error(const GPtrArray *both)
 {
     return fmin(0.05 + 2 / sqrt(both->len), 0.25);
 }
 
-/* `other` walks one row again and again, as the vector of a matrix-vector product does. Two random
- * places in a row lie a third of it apart, on average. */
+/* The iterations in a stretch shorter than `limit` that the stream walks again and again; NAN if it
+ * does no such thing. Two random places lie a third of the stretch apart on average, and the
+ * longest of n distances falls short of it by 0.886 / sqrt(n). */
+static double stretch_length(const Pairs *pairs, const GPtrArray *both, size_t stream, double limit)
+{
+    double sum = 0, longest = 0, count = 0;
+    for (size_t i = 0; i < both->len; i++) {
+        const double distance = fabs(pair_iterations(pairs, both->pdata[i], stream));
+        if (distance < limit) {
+            sum += distance;
+            longest = fmax(longest, distance);
+            count++;
+        }
+    }
+    const double length = longest / (1 - 0.886 / sqrt(count));
+    return count >= 0.85 * both->len && fabs(3 * sum / count / length - 1) <= chance_error(both)
+               ? length
+               : NAN;
+}
+
+/* `other` keeps to one row, as the vector of a matrix-vector product does. Few pairs cannot tell
+ * three jammed rows from two. */
 static double overcount_by_row(const Pairs *pairs, const GPtrArray *both, size_t other,
                                double period)
 {
-    const double rows = period / (3 * reach_below(pairs, both, other, period).mean);
-    const double whole = round(rows);
-    return whole >= 1 && whole <= MOST_JAMMED_ROWS && fabs(rows / whole - 1) <= chance_error(both)
+    const double rows = period / stretch_length(pairs, both, other, period), whole = round(rows);
+    const double most = both->len < LEAST_SWEEP_PAIRS ? 2 : MOST_JAMMED_ROWS;
+    return whole >= 1 && whole <= most && fabs(rows / whole - 1) <= 0.03 + 1 / sqrt(both->len)
                ? whole
                : NAN;
 }
@@ -99,16 +100,13 @@ static double row_spacing(const Pairs *pairs, const GPtrArray *both, size_t stre
     return gathering(pairs, both, stream, 2 * row) <= error ? 1 : NAN;
 }
 
-/* `other` sweeps a whole matrix for each row of `stream`, as in a matrix product. The longest of n
- * random distances falls short of the matrix by 0.886 / sqrt(n) of it, on average. */
+/* `other` sweeps a whole matrix for each row of `stream`, as in a matrix product. */
 static double overcount_by_sweep(const Pairs *pairs, const GPtrArray *both, size_t stream,
                                  size_t other, double row)
 {
-    const Reach reach = reach_below(pairs, both, other, INFINITY);
-    const double matrix = reach.most / (1 - 0.886 / sqrt(both->len));
+    const double matrix = stretch_length(pairs, both, other, INFINITY);
     if (both->len < LEAST_SWEEP_PAIRS || row < LEAST_ROW_ITERATIONS ||
-        pairs->step_bytes[stream] != pairs->step_bytes[other] ||
-        fabs(3 * reach.mean / matrix - 1) > chance_error(both))
+        !(matrix > MOST_JAMMED_ROWS * row) || pairs->step_bytes[stream] != pairs->step_bytes[other])
         return NAN;
     return row * row_spacing(pairs, both, stream, row) * row_spacing(pairs, both, other, row) /
            matrix;

@@ -165,11 +165,11 @@ void rates_distrust_counter(Rates *rates)
     rates->distrusts_counter = true;
 }
 
-/* No thread runs in a gap shorter than an interrupt. Above that, gaps are spread evenly, so this
- * finds the shortest but for two microseconds' worth. */
+/* No thread runs in a gap shorter than an interrupt. Above that, gaps are spread evenly; a long
+ * run passes over its very shortest, which are its luckiest interrupts. */
 static double pause_ns(const Rates *rates)
 {
-    const uint64_t wanted = 1 + rates->gaps * 1000 / rates->sample_ns;
+    const uint64_t wanted = 1 + rates->gaps * 250 / rates->sample_ns;
     size_t us = 0;
     for (uint64_t seen = rates->short_gaps[0]; seen < wanted && us + 1 < SHORT_GAPS;)
         seen += rates->short_gaps[++us];

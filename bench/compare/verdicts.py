@@ -52,10 +52,9 @@ def main() -> None:
         false_alarms = sum(gate(program, f"same{i}", 150)[0] for i in range(COMPARISONS))
         print(f"a build against itself: the gate trips {false_alarms} times in {COMPARISONS}")
         slowed = [gate(program, f"slow{i}", 180) for i in range(SLOWED_COMPARISONS)]
-        print(
-            f"one loop 20% slower: it trips {sum(tripped for tripped, _ in slowed)} times in "
-            f"{len(slowed)}, and that loop is the top row {sum(top == 'right' for _, top in slowed)} times"
-        )
+        trips = sum(tripped for tripped, _ in slowed)
+        tops = sum(top == "right" for _, top in slowed)
+        print(f"one loop 20% slower, of {len(slowed)}: {trips} trip, {tops} have it on top")
         for threads in [1, 2] * REPEATS:
             profile(program, f"t{threads}", [120, 240, 240], threads)
         for row in query("scaling", "t1", "t2")[1]:

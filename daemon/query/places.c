@@ -40,7 +40,7 @@ static NodePlaces *node_of(Reading *reading, const char *name)
     return places;
 }
 
-static int longest_first(const void *left, const void *right)
+static int longest_first(const void *left, const void *right, G_GNUC_UNUSED void *data)
 {
     const Stay *a = left, *b = right;
     return a->pct != b->pct ? (a->pct < b->pct) - (a->pct > b->pct) : a->seat.pu_os - b->seat.pu_os;
@@ -82,7 +82,7 @@ static PlacedThread *thread_place(Arena *arena, GHashTable *seats, const Pb__Thr
         ARENA_APPEND(arena, thread, stays,
                      ((Stay){seat ? *seat : unseen, 100 * from->pu_samples[i] / samples}));
     }
-    qsort(thread->stays, thread->n_stays, sizeof *thread->stays, longest_first);
+    g_qsort_with_data(thread->stays, thread->n_stays, sizeof(Stay), longest_first, NULL);
     return thread;
 }
 
@@ -180,8 +180,8 @@ static bool imports_read(Reading *reading, GError **error)
         const NodePlaces *places = reading->nodes->pdata[n];
         qsort(places->seats, places->n_seats, sizeof *places->seats, seat_order);
         for (size_t t = 0; t < places->n_threads; t++)
-            qsort(places->threads[t]->stays, places->threads[t]->n_stays, sizeof(Stay),
-                  longest_first);
+            g_qsort_with_data(places->threads[t]->stays, places->threads[t]->n_stays, sizeof(Stay),
+                              longest_first, NULL);
     }
     return true;
 }

@@ -33,12 +33,15 @@ static bool transfer(int socket, Direction direction, struct iovec data, Control
         }
         if (moved == 0 || errno == EPIPE || errno == ECONNRESET)
             return error_set(error, ERROR_NOT_FOUND, "it ended unexpectedly");
-        if (errno != EAGAIN && errno != EINTR)
+        /* Hundreds of ranks can have more descriptors on their way than the kernel allows. */
+        const bool crowded = errno == ETOOMANYREFS;
+        if (errno != EAGAIN && errno != EINTR && !crowded)
             return error_set_errno(error, "cannot reach it");
         const gint64 left_ms = (deadline_us - g_get_monotonic_time()) / 1000;
         if (left_ms <= 0)
             return error_set(error, ERROR_UNREACHABLE, "it did not answer in time");
-        poll(&(struct pollfd){socket, (short)direction}, 1, MIN(left_ms, G_MAXINT));
+        poll(&(struct pollfd){socket, (short)direction}, !crowded,
+             crowded ? 1 : MIN(left_ms, G_MAXINT));
     }
     return true;
 }

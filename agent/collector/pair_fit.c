@@ -11,7 +11,7 @@ enum {
 };
 
 static const double MOST_PAUSE_NS = 35e3, MOST_DISAGREEMENT = 0.2;
-static const double MOST_ERROR = 0.06, LEAST_SHARE_ON_LINE = 0.8, LEAST_SHARE_STAYING = 0.87;
+static const double MOST_ERROR = 0.065, LEAST_SHARE_ON_LINE = 0.8, LEAST_SHARE_STAYING = 0.87;
 
 /* Speeds, over the median. A pair that spans two passes over one array shows at most half of the
  * true speed, so it is never on the line; one that changed arrays proves nothing either way. */
@@ -133,6 +133,8 @@ static GPtrArray *line_fit(Line *line, const GPtrArray *forward)
         return NULL;
     line_centre(line, near);
     g_autoptr(GPtrArray) all = pairs_within(line, forward, counted);
+    /* Over a gap nearly as long as a pass, only a slow stretch stays within it. */
+    g_ptr_array_set_size(all, all->len - all->len / 5);
     line->error = line_average(line, all, pause_error_ns);
     return line->error <= MOST_ERROR ? g_steal_pointer(&near) : NULL;
 }

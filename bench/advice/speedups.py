@@ -31,13 +31,13 @@ def measure(folder: Path, kernel: str, flags: str) -> tuple[float, dict[str, flo
 
 
 def main() -> None:
-    print("advice          given  gone  at most  measured")
+    print("advice          given  gone predicted  measured")
     with tempfile.TemporaryDirectory() as name:
         for kind, kernel, before, after in CASES:
             before_s, given = measure(Path(name), kernel, before)
             after_s, left = measure(Path(name), kernel, after)
-            bound = f"{1 / (1 - given[kind]):.1f}" if given.get(kind) else "-"
-            print(f"{kind:16}{kind in given!s:7}{kind not in left!s:6}{bound:>7}"
+            predicted = f"{1 / (1 - given[kind]):.1f}" if given.get(kind) else "-"
+            print(f"{kind:16}{kind in given!s:7}{kind not in left!s:6}{predicted:>8}"
                   f"{before_s / after_s:10.1f}", flush=True)
 
 

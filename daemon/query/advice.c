@@ -14,7 +14,7 @@ static const Column loop_columns[] = {
 
 static const Column columns[] = {
     {"kind", "Kind", NULL, COLUMN_TEXT, SHOWN_ALWAYS, 0, "a fixed word for the kind of advice"},
-    {"saves_s", "Saves at most", "s", COLUMN_REAL, SHOWN_ALWAYS, 2, "of wall time"},
+    {"saves_s", "Could save", "s", COLUMN_REAL, SHOWN_ALWAYS, 2, "of wall time"},
     {"flag", "Flag", NULL, COLUMN_TEXT, SHOWN_IF_KNOWN, 0, "a compiler flag that would do it"},
     {"advice", "Advice", NULL, COLUMN_TEXT, SHOWN_ON_REQUEST, 0, "the evidence, and what to do"},
 };

@@ -7,7 +7,7 @@ typedef struct {
     const char *kind;
     const char *text;
     const char *flag; /* a compiler flag that alone would follow it, or NULL */
-    double saving;    /* the most it could save, as a share of the loop's time; NAN if unknown */
+    double saving;    /* what it could save, as a share of the loop's time; NAN if unknown */
     double seconds;   /* the same, of wall time */
 } Advice;
 

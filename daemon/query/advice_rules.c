@@ -55,7 +55,7 @@ static Advice optimize(const Evidence *evidence)
                     .saving = NAN};
 }
 
-/* Without a measured speed, the bound is the part of each cache line that goes unused. */
+/* Without a measured speed, the estimate is the part of each cache line that goes unused. */
 static Advice interchange(const Evidence *evidence)
 {
     const LoopRow *row = evidence->row;

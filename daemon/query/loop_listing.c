@@ -115,6 +115,7 @@ static Table *streams_table(const Pb__Loop *loop)
 {
     static const char *const strides[] = {"0", "1", "n", "unknown", "indirect"};
     Table *table = table_new(stream_columns, G_N_ELEMENTS(stream_columns));
+    table_set_default_top(table, LINES_SHOWN);
     for (size_t i = 0; i < loop->n_streams; i++) {
         const Pb__Stream *stream = loop->streams[i];
         Row *row = table_add_row(table);

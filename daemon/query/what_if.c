@@ -38,7 +38,7 @@ static const Column flag_columns[] = {
     {"flag", "Build with", NULL, COLUMN_TEXT, SHOWN_ALWAYS, 0, "the flags to add"},
     {"kind", "For", NULL, COLUMN_TEXT, SHOWN_ALWAYS, 0, "the kind of advice that asks for it"},
     {"excl_pct", "Time affected", "%", COLUMN_REAL, SHOWN_ALWAYS, 1, "of all sampled time"},
-    {"saves_s", "Saves at most", "s", COLUMN_REAL, SHOWN_IF_KNOWN, 2, "of wall time"},
+    {"saves_s", "Could save", "s", COLUMN_REAL, SHOWN_IF_KNOWN, 2, "of wall time"},
 };
 
 typedef struct {

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "model/loop_paths.h"
+#include "model/loop_rate.h"
 #include "tests/unit.h"
 
 static Pb__Path *add_path(Arena *arena, Pb__Loop *loop, const char *blocks, const char *streams)
@@ -110,9 +111,39 @@ TEST(what_is_unknown_stays_absent)
     assert_float_equal(metrics[METRIC_VEC_RATIO_PCT], 100, 1e-6);
 }
 
+/* Two threads, with `detour` samples in the middle block for 1,000 in each of the others. */
+static const LoopRow *rated_row(Arena *arena, uint64_t detour, uint64_t per_s, unsigned traits)
+{
+    Pb__Function *function = branching_function(arena);
+    Pb__Loop *loop = function->loops[0];
+    ARENA_APPEND(arena, loop, progress, message_new(arena, &pb__progress__descriptor));
+    loop->paths[0]->traits = traits;
+    const AddressSamples samples = {(uint64_t[]){100, 200, 300}, (uint64_t[]){1000, detour, 1000},
+                                    3};
+    LoopRow *row =
+        loop_row_from_analysis(arena, (ProtobufCBinaryData){0}, "app", function, 0, &samples);
+    Pb__RateSum rate = {.per_s = 2 * per_s, .threads = 2, .ns = 100};
+    loop_rate_fill(row, &(Pb__Sum){.ns = 100, .threads = 2, .iterations = &rate}, &samples);
+    return row;
+}
+
+TEST(a_rate_needs_sure_work_and_a_plausible_speed)
+{
+    g_autoptr(Arena) arena = arena_new();
+    assert_float_equal(rated_row(arena, 0, 1000000000, 0)->metrics[METRIC_GFLOPS], 16, 1e-3);
+    assert_float_equal(rated_row(arena, 50, 1000000000, 0)->metrics[METRIC_GFLOPS], 16.6, 1e-2);
+    const LoopRow *refused[] = {rated_row(arena, 700, 100000000, 0),
+                                rated_row(arena, 0, 1000000, 0),
+                                rated_row(arena, 0, 50000000000, 0),
+                                rated_row(arena, 0, 1000000000, PB__TRAIT__TRAIT_MASKED)};
+    for (size_t i = 0; i < G_N_ELEMENTS(refused); i++)
+        assert_true(isnan(refused[i]->metrics[METRIC_GFLOPS]) && refused[i]->rate_caveat);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_rate_needs_sure_work_and_a_plausible_speed),
         cmocka_unit_test(without_samples_paths_count_alike),
         cmocka_unit_test(samples_show_how_often_a_branch_is_taken),
         cmocka_unit_test(samples_elsewhere_leave_the_plain_mean),

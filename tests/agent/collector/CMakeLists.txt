@@ -1,1 +1,1 @@
-perfctl_unit_tests(collector)
+perfctl_unit_tests(collector aggregate model)

@@ -139,7 +139,7 @@ bool module_add_function(Module *module, const Pb__Function *function)
         loops[i] = *whole;
         loops[i].address = loop->header;
         loops[i].is_loop = true;
-        loops[i].parent = site_depth(parent) < LOOP_MAX_DEPTH ? parent : parent->parent;
+        loops[i].parent = parent && site_depth(parent) >= LOOP_MAX_DEPTH ? parent->parent : parent;
         loops[i].main = &loops[loop->has_main ? loop->main : i];
         progress_copy(module->arena, loop, &loops[i]);
         ranges_add(module, module->loops, loop->ranges, loop->n_ranges, &loops[i]);

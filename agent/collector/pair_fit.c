@@ -19,7 +19,7 @@ typedef struct {
     double low, high;
 } Band;
 
-static const Band on_line = {0.55, 1.8}, counted = {0.35, 2.5}, same_array = {0, 4};
+static const Band on_line = {0.55, 1.8}, counted = {0.2, 2.5}, same_array = {0, 4};
 
 /* iterations = per_ns * (gap - pause_ns) */
 typedef struct {
@@ -120,6 +120,14 @@ static double line_average(Line *line, const GPtrArray *pairs, double pause_erro
     return hypot(sqrt(squares) / iterations, pause_error_ns * pairs->len / ns);
 }
 
+/* Over a gap nearly as long as a pass, only a slow stretch stays within it. */
+static GPtrArray *pairs_unbiased(const Line *line, const GPtrArray *forward, Band band)
+{
+    GPtrArray *within = pairs_within(line, forward, band);
+    g_ptr_array_set_size(within, within->len - within->len / 5);
+    return within;
+}
+
 /* The pairs on the line, if `forward` makes one. They are in order of gap, as `forward` is. */
 static GPtrArray *line_fit(Line *line, const GPtrArray *forward)
 {
@@ -127,14 +135,14 @@ static GPtrArray *line_fit(Line *line, const GPtrArray *forward)
     line_centre(line, forward);
     g_autoptr(GPtrArray) near = pairs_within(line, forward, on_line);
     g_autoptr(GPtrArray) relevant = pairs_within(line, forward, same_array);
+    g_autoptr(GPtrArray) short_near = pairs_unbiased(line, forward, on_line);
     double pause_error_ns;
     if (near->len < LEAST_PAIRS || near->len < LEAST_SHARE_ON_LINE * relevant->len ||
-        gap_at(near, 0.1) > 0.6 * gap_at(near, 0.9) || !pause_fit(line, near, &pause_error_ns))
+        gap_at(near, 0.1) > 0.6 * gap_at(near, 0.9) ||
+        !pause_fit(line, short_near, &pause_error_ns))
         return NULL;
-    line_centre(line, near);
-    g_autoptr(GPtrArray) all = pairs_within(line, forward, counted);
-    /* Over a gap nearly as long as a pass, only a slow stretch stays within it. */
-    g_ptr_array_set_size(all, all->len - all->len / 5);
+    line_centre(line, short_near);
+    g_autoptr(GPtrArray) all = pairs_unbiased(line, forward, counted);
     line->error = line_average(line, all, pause_error_ns);
     return line->error <= MOST_ERROR ? g_steal_pointer(&near) : NULL;
 }

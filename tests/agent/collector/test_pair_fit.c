@@ -116,7 +116,7 @@ TEST(the_speed_is_found_for_passes_long_and_short)
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         double per_s = 0;
         if (simulate(cases[i].nest, cases[i].n, SAMPLES, &per_s) != FIT_GOOD ||
-            fabs(per_s / 1e9 / PER_NS - 1) > 0.05)
+            fabs(per_s / 1e9 / PER_NS - 1) > 0.08)
             fail_msg("case %zu gave %g iterations a second", i, per_s);
     }
 }

@@ -6,6 +6,8 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 option(PERFCTL_WERROR "Treat warnings as errors" OFF)
 option(PERFCTL_TESTS "Build the unit tests (needs cmocka)" OFF)
+include(CMakeDependentOption)
+cmake_dependent_option(PERFCTL_SURVEY "Build the survey (needs MPI)" ON "NOT CMAKE_CROSSCOMPILING" OFF)
 set(PERFCTL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 set(CMAKE_C_STANDARD 11)

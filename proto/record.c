@@ -2,6 +2,7 @@
 
 #include "proto/benchmark.pb-c.h"
 #include "proto/consistency.h"
+#include "proto/survey.pb-c.h"
 
 typedef struct {
     const ProtobufCMessageDescriptor *type;
@@ -20,6 +21,7 @@ static const KindTraits kinds[] = {
     [PB__KIND__KIND_IMPORTED_LOOPS] = {&pb__imported_loops__descriptor},
     [PB__KIND__KIND_PLACEMENTS] = {&pb__placements__descriptor},
     [PB__KIND__KIND_BENCHMARKS] = {&pb__benchmarks__descriptor},
+    [PB__KIND__KIND_SURVEY] = {&pb__node_survey__descriptor},
 };
 
 RunKey run_key_from(const void *identity, size_t size)

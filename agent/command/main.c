@@ -11,6 +11,7 @@ static const struct {
     const char *summary;
 } helpers[] = {
     {"analyze", "Show the loops of a binary, without running it"},
+    {"survey", "Describe and measure the job's nodes; the same as no command at all"},
     {"ingest", "Store other tools' profiles and benchmark results"},
     {"flush", "Deliver what the spool still holds"},
 };
@@ -27,7 +28,8 @@ static void help_print(FILE *out)
     (void)fputs("\nExamples:\n"
                 "  agent -- ./app input\n"
                 "  srun agent --name base --label compiler=gcc -- ./app input\n"
-                "  perfctl query loops base\n\n"
+                "  perfctl query loops base\n"
+                "  srun -N16 --exclusive --mpi=pmix agent\n\n"
                 "'agent COMMAND --help' tells more.\n",
                 out);
 }
@@ -45,9 +47,11 @@ static int helper_execute(char **words)
 int main(int argc, char **argv)
 {
     program_start("agent");
-    if (argc < 2 || program_is_help(argv[1])) {
-        help_print(argc < 2 ? stderr : stdout);
-        return argc < 2 ? EXIT_USAGE : EXIT_SUCCESS;
+    if (argc < 2)
+        return helper_execute((char *[]){"survey", NULL});
+    if (program_is_help(argv[1])) {
+        help_print(stdout);
+        return EXIT_SUCCESS;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(helpers); i++)
         if (g_str_equal(argv[1], helpers[i].name))

@@ -4,7 +4,8 @@
 #include "common/table/table.h"
 
 enum {
-    BATCH_TIMEOUT_MS = 30000
+    BATCH_TIMEOUT_MS = 30000,
+    ASK_AGAIN_US = 200000,
 };
 
 bool submit_spool(const Destination *destination, const GPtrArray *records, GError **error)
@@ -42,14 +43,30 @@ static json_t *ask_perfctl(const Destination *destination, const char *const *wo
     return result;
 }
 
-bool submit_find_run(const Destination *destination, const RunKey *key, gint64 *id, GError **error)
+static bool run_look_up(const Destination *destination, const RunKey *key, gint64 *id,
+                        bool *complete, GError **error)
 {
     g_autofree char *text = run_key_text(key);
     g_autoptr(json_t) result =
         ask_perfctl(destination, (const char *[]){"query", "runs", "--key", text, NULL}, error);
     const json_t *row = json_array_get(json_object_get(result, "rows"), 0);
     *id = json_integer_value(json_object_get(row, "id"));
+    *complete = g_strcmp0(json_string_value(json_object_get(row, "state")), "complete") == 0;
     return result != NULL;
+}
+
+bool submit_find_run(const Destination *destination, const RunKey *key, gint64 *id, GError **error)
+{
+    return run_look_up(destination, key, id, &(bool){false}, error);
+}
+
+bool submit_await_run(const Destination *destination, const RunKey *key, gint64 deadline_us,
+                      gint64 *id, GError **error)
+{
+    for (bool complete; run_look_up(destination, key, id, &complete, error); g_usleep(ASK_AGAIN_US))
+        if (complete || g_get_monotonic_time() >= deadline_us)
+            return true;
+    return false;
 }
 
 static bool link_sink(const SpoolContents *contents, GPtrArray *refusals, void *link,

@@ -22,3 +22,7 @@ bool submit_flush_to(Link *link, const char *spool, GPtrArray *problems, size_t 
 
 /* Sets `*id` to that of the user's run with this key, or to 0 if none is stored. */
 bool submit_find_run(const Destination *destination, const RunKey *key, gint64 *id, GError **error);
+
+/* The same, once the run is complete or `deadline_us` has passed. */
+bool submit_await_run(const Destination *destination, const RunKey *key, gint64 deadline_us,
+                      gint64 *id, GError **error);

@@ -34,6 +34,7 @@ Health check_programs(G_GNUC_UNUSED const DestinationOptions *options, GString *
         "libexec/perfctl/perfctl-analyze",
         "libexec/perfctl/perfctl-ingest",
         "libexec/perfctl/perfctl-flush",
+        "libexec/perfctl/perfctl-survey",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(programs); i++) {
         g_autofree char *path = program_installed_path(programs[i]);

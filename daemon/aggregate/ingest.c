@@ -2,6 +2,7 @@
 
 #include "common/identity.h"
 #include "daemon/aggregate/sums.h"
+#include "proto/survey.pb-c.h"
 #include "storage/records.h"
 #include "storage/runs.h"
 #include "storage/usage.h"
@@ -88,6 +89,14 @@ static bool profile_replace(Ingest *ingest, OpenRun *run, ProtobufCBinaryData ol
     return true;
 }
 
+/* A survey has no ranks. It counts as ended once every node has reported. */
+static void survey_count(Pb__RunEntry *entry, const Pb__NodeSurvey *survey)
+{
+    MESSAGE_SET(entry, nodes, entry->nodes + 1);
+    if (entry->nodes >= survey->nodes)
+        SUM_RAISE(entry->totals, ranks_ended, 1);
+}
+
 static bool refuse(const Delivery *delivery, const GError *reason)
 {
     if (delivery->refusals->len < MOST_REFUSALS)
@@ -125,6 +134,8 @@ static bool record_ingest(Ingest *ingest, const Delivery *delivery, GBytes *pack
         run->entry->name = arena_text(ingest->arena, info->name);
         run->entry->job = arena_text(ingest->arena, info->job);
     }
+    if (record->kind == PB__KIND__KIND_SURVEY && !old.body.data)
+        survey_count(run->entry, body);
     if (record->kind == PB__KIND__KIND_NODE_PROFILE &&
         !profile_replace(ingest, run, old.body, body, error))
         return false;

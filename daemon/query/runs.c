@@ -124,7 +124,9 @@ static void run_fill(Row *row, const Run *run)
     row_set_text(row, "started", started);
     row_set_text(row, "state", run_state_name(run->state));
     count_fill(row, "nodes", measured, run->entry->nodes, run->info->nodes);
-    count_fill(row, "ranks", measured, totals->ranks, run->info->ranks);
+    /* Only a survey has nodes without ranks. */
+    count_fill(row, "ranks", measured && (totals->ranks || !run->entry->nodes), totals->ranks,
+               run->info->ranks);
     count_fill(row, "threads", totals->samples > 0, totals->working_threads, run->info->threads);
     row_set_real(row, "wall_s", run_wall_s(run));
     /* While any rank's end is missing, only a failure is certain. */

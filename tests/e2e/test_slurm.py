@@ -145,3 +145,21 @@ def test_another_user_without_a_daemon_finds_the_run_in_the_shared_store(cluster
     listing = cluster.run(*become, "perfctl", "query", "runs", "--format=csv",
                           "--columns=user,nodes,state", env=env)
     assert listing.stdout.split()[1:] == ["nobody,3,complete"]
+
+
+def test_plain_srun_surveys_each_node_and_names_the_option_for_links(cluster):
+    result = cluster.run("srun", "-N3", "-n6", "agent")
+    assert result.stdout.count("Triad") == 1 and "--mpi=pmix" in result.stderr
+    run = cluster.rows("runs")[0]
+    assert pick(run, "name", "state", "nodes") == ("survey", "complete", 3)
+    nodes = cluster.rows("nodes", f"job:{run['job']}")
+    assert [node["node"] for node in nodes] == ["n1", "n2", "n3"]
+    assert all(node["peak_gflops"] > 0 for node in nodes)
+    assert [node["node"] for node in cluster.rows("nodes")] == ["n1", "n2", "n3"]
+
+
+def test_with_pmix_the_survey_measures_links(cluster):
+    result = cluster.run("srun", "-N3", "--mpi=pmix", "agent", "survey", "--duration=80ms")
+    assert "--mpi=pmix" not in result.stderr
+    links = cluster.rows("nodes", "last", "--section=links")
+    assert [pick(link, "node", "peer") for link in links] == [("n1", "n2"), ("n1", "n3")]

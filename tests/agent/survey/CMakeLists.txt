@@ -1,0 +1,3 @@
+if(PERFCTL_SURVEY)
+  perfctl_unit_tests(survey query)
+endif()

@@ -30,6 +30,7 @@ include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
 
 find_package(PkgConfig REQUIRED)
 include(cmake/Targets.cmake)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME agent) # each component is a Debian package
 
 add_subdirectory(common)
 add_subdirectory(proto)
@@ -38,6 +39,7 @@ add_subdirectory(storage)
 add_subdirectory(agent)
 add_subdirectory(daemon)
 add_subdirectory(cli)
+add_subdirectory(deploy)
 if(PERFCTL_TESTS)
   enable_testing()
   add_subdirectory(tests)

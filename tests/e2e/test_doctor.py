@@ -21,8 +21,9 @@ def test_each_trouble_comes_with_its_remedy(site):
     daemon.terminate()
     daemon.wait()
     site.run("agent", "--", "true")
-    found = troubles(site, "/usr/bin/prlimit", "--nofile=60", site.compile("gcc", "forbid_sampling.c"),
-                     PREFIX / "bin/perfctl", env={"PATH": PREFIX / "bin"}, status=1)
+    forbid = site.compile("gcc", "forbid_sampling.c")
+    found = troubles(site, "/usr/bin/prlimit", "--nofile=60", forbid, PREFIX / "bin/perfctl",
+                     env={"PATH": PREFIX / "bin"}, status=1)
     remedies = {"sampling": "seccomp", "open files": "ulimit", "cycle model": "llvm",
                 "destination": "start perfctld", "spool": "agent flush"}
     assert found.keys() == remedies.keys()

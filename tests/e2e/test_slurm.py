@@ -163,3 +163,11 @@ def test_with_pmix_the_survey_measures_links(cluster):
     assert "--mpi=pmix" not in result.stderr
     links = cluster.rows("nodes", "last", "--section=links")
     assert [pick(link, "node", "peer") for link in links] == [("n1", "n2"), ("n1", "n3")]
+
+
+def test_the_sbatch_example_prints_the_hottest_loops(cluster):
+    job = cluster.run("sbatch", "--parsable", "-N2", ROOT / "deploy/slurm/profile.sbatch",
+                      "./spin", 0.2).stdout.strip()
+    cluster.await_end(job)
+    assert "spin" in (cluster.home / f"slurm-{job}.out").read_text()
+    assert cluster.rows("runs", "--job", job)[0]["labels"] == {"nodes": "2"}

@@ -12,7 +12,8 @@ def test_one_node_is_surveyed_without_a_launcher(user_site):
     assert node["node"] == "alone" and 1 <= node["measured_cores"] <= node["cores"]
     assert node["peak_gflops"] > 0 and node["triad_gbytes_per_s"] > 0
     [run] = user_site.rows("runs")
-    assert (run["name"], run["state"], run["nodes"], run["ranks"]) == ("survey", "complete", 1, None)
+    assert (run["name"], run["state"]) == ("survey", "complete")
+    assert (run["nodes"], run["ranks"]) == (1, None)
     assert any("is a survey" in note for note in user_site.query("loops", "last")["notes"])
 
 

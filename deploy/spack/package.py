@@ -1,0 +1,35 @@
+"""Spack's recipe. Put it in a repository's packages/perfctl/, then in a clone of perfctl:
+
+    spack dev-build perfctl@0.1.0
+"""
+from spack.package import CMakePackage, depends_on, license, requires, version
+
+
+class Perfctl(CMakePackage):
+    """A loop-level profiler for HPC."""
+
+    has_code = False  # built from a clone
+
+    license("Apache-2.0")
+    version("0.1.0")
+    requires("platform=linux")
+
+    depends_on("c", type="build")
+    depends_on("cmake@3.20:", type="build")
+    depends_on("pkgconfig", type="build")
+
+    depends_on("elfutils")
+    depends_on("glib@2.72:")
+    depends_on("hwloc@2.4:")
+    depends_on("jansson")
+    depends_on("libcsv")
+    depends_on("libiberty")
+    depends_on("libzmq@4.3: +libsodium")
+    depends_on("llvm@19", type=("build", "run"))
+    depends_on("lmdb")
+    depends_on("mpi")
+    depends_on("munge")
+    depends_on("protobuf-c")
+    depends_on("zlib-api")
+    depends_on("zstd")
+    depends_on("zydis@4:")

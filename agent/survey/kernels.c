@@ -53,7 +53,7 @@ static bool always(void)
 #if defined(__x86_64__)
 
 #define DEFINE_SET(set, bytes, chains, stream, features)                                           \
-    typedef double set __attribute__((vector_size(bytes), may_alias));                             \
+    typedef double(set) __attribute__((vector_size(bytes), may_alias));                            \
     DEFINE_MULTIPLY_ADD(set, chains, target(features))                                             \
     DEFINE_TRIAD(set##_triad, set, PLAIN_STORE, target(features))                                  \
     DEFINE_TRIAD(set##_streaming_triad, set, stream, target(features))

@@ -63,7 +63,7 @@ static void trait_compare(const GPtrArray *like, const NodeTrait *trait, Report 
     }
     for (size_t i = 0; i < like->len; i++) {
         const KnownNode *node = like->pdata[i];
-        if (texts->pdata[i] && !g_str_equal(texts->pdata[i], usual))
+        if (texts->pdata[i] && g_strcmp0(texts->pdata[i], usual) != 0)
             report_add(report, node, "The %s of %s is %s, and %s on %zu other%s with its CPU.",
                        trait->name, node->name, (char *)texts->pdata[i], usual, most,
                        most == 1 ? "" : "s");

@@ -311,8 +311,7 @@ static void loops_add(const Scaling *scaling, Table *table)
         line_fill_identity(scaling->arena, row, line);
         row_set_text(row, "why", why);
         if (g_strcmp0(why, "serial") == 0)
-            row_set_real(row, "serial_pct",
-                         100 * time_at(scaling, line, 0) / time_at(scaling, NULL, 0));
+            row_set_real(row, "serial_pct", line->cells[scaling->order[0]].pct);
         if (why && named++ < MOST_NAMED)
             table_add_finding(table, "%s loses %.2f s against the ideal: %s.",
                               line_title(scaling->arena, line), lost_s(scaling, line), why);

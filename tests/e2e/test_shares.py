@@ -38,6 +38,7 @@ def check_three_loops(site, program, source, *arguments):
     return rows, found, lines
 
 
+@pytest.mark.figures
 @pytest.mark.parametrize("level", ["-O2", "-O3"])
 @pytest.mark.parametrize("compiler", ["gcc", "clang", "gfortran"])
 def test_three_loops_get_their_shares_lines_and_levels(site, compiler, level):
@@ -133,7 +134,8 @@ def perf_shares(site, library):
 
 
 @pytest.mark.parametrize("through_daemon", [False, True])
-@pytest.mark.parametrize("library", ["liblammps", "libHYPRE"])
+@pytest.mark.parametrize("library",
+                         [pytest.param("liblammps", marks=pytest.mark.figures), "libHYPRE"])
 def test_real_codes_agree_with_perf(user_site, library, through_daemon):
     """Both watch the same execution, so that waiting, which varies, is the same for both."""
     site = user_site

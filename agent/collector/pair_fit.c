@@ -11,7 +11,8 @@ enum {
 };
 
 static const double MOST_PAUSE_NS = 35e3, MOST_DISAGREEMENT = 0.2;
-static const double MOST_ERROR = 0.065, LEAST_SHARE_ON_LINE = 0.8, LEAST_SHARE_STAYING = 0.87;
+static const double MOST_ERROR = 0.06, LEAST_SHARE_ON_LINE = 0.8, LEAST_SHARE_STAYING = 0.87;
+static const double LEAST_SHARE_ON_LINE_IF_LONG = 0.65, LEAST_SHARE_FORWARD_IF_LONG = 0.9;
 
 /* Speeds, over the median. A pair that spans two passes over one array shows at most half of the
  * true speed, so it is never on the line; one that changed arrays proves nothing either way. */
@@ -25,6 +26,7 @@ static const Band on_line = {0.55, 1.8}, counted = {0.2, 2.5}, same_array = {0, 
 typedef struct {
     const Pairs *pairs;
     size_t stream;
+    bool has_long_passes; /* far longer than any gap, so that a slow pair was truly slow */
     double per_ns, pause_ns;
     double error; /* of the speed, relative */
 } Line;
@@ -124,7 +126,8 @@ static double line_average(Line *line, const GPtrArray *pairs, double pause_erro
 static GPtrArray *pairs_unbiased(const Line *line, const GPtrArray *forward, Band band)
 {
     GPtrArray *within = pairs_within(line, forward, band);
-    g_ptr_array_set_size(within, within->len - within->len / 5);
+    if (!line->has_long_passes)
+        g_ptr_array_set_size(within, within->len - within->len / 5);
     return within;
 }
 
@@ -136,13 +139,15 @@ static GPtrArray *line_fit(Line *line, const GPtrArray *forward)
     g_autoptr(GPtrArray) near = pairs_within(line, forward, on_line);
     g_autoptr(GPtrArray) relevant = pairs_within(line, forward, same_array);
     g_autoptr(GPtrArray) short_near = pairs_unbiased(line, forward, on_line);
+    const double share = line->has_long_passes ? LEAST_SHARE_ON_LINE_IF_LONG : LEAST_SHARE_ON_LINE;
     double pause_error_ns;
-    if (near->len < LEAST_PAIRS || near->len < LEAST_SHARE_ON_LINE * relevant->len ||
+    if (near->len < LEAST_PAIRS || near->len < share * relevant->len ||
         gap_at(near, 0.1) > 0.6 * gap_at(near, 0.9) ||
         !pause_fit(line, short_near, &pause_error_ns))
         return NULL;
     line_centre(line, short_near);
-    g_autoptr(GPtrArray) all = pairs_unbiased(line, forward, counted);
+    g_autoptr(GPtrArray) all =
+        pairs_unbiased(line, forward, line->has_long_passes ? same_array : counted);
     line->error = line_average(line, all, pause_error_ns);
     return line->error <= MOST_ERROR ? g_steal_pointer(&near) : NULL;
 }
@@ -177,12 +182,21 @@ static GPtrArray *pairs_forward(const Pairs *pairs, size_t stream)
     return forward;
 }
 
+/* Gaps are of every length, so passes near the period would send half of the pairs back. */
+static bool passes_are_long(const Pairs *pairs, const GPtrArray *forward)
+{
+    size_t comparable = 0;
+    for (size_t i = 0; i < pairs->count; i++)
+        comparable += pairs->pairs[i].landing != LANDED_IN_NEST;
+    return comparable >= ENOUGH_PAIRS && forward->len >= LEAST_SHARE_FORWARD_IF_LONG * comparable;
+}
+
 /* Drops the longest gaps until the rest are shorter than a pass. The speed is in the loop's
  * iterations, and NAN if the pairs never make a line. */
 static Line stream_fit(const Pairs *pairs, size_t stream)
 {
     g_autoptr(GPtrArray) forward = pairs_forward(pairs, stream);
-    Line line = {pairs, stream};
+    Line line = {pairs, stream, passes_are_long(pairs, forward)};
     for (; forward->len >= LEAST_PAIRS; g_ptr_array_set_size(forward, forward->len * 4 / 5)) {
         g_autoptr(GPtrArray) near = line_fit(&line, forward);
         if (!near)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from profiling import PROGRAMS, build, hottest_loop, run
 
-SECONDS = 1.5
+SECONDS = 3
 LONG = [("triad", 8000000), ("sparse", 8000000), ("stencil", 2500), ("product", 1000)]
 SHORT = [("triad", 2000000), ("triad", 450000), ("sparse", 1400000), ("sparse", 300000),
          ("stencil", 1400), ("stencil", 700), ("product", 500), ("product", 200),

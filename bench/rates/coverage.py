@@ -13,7 +13,7 @@ from profiling import PROGRAMS, ROOT, Row, build, query, run
 
 CORPUS = ROOT / "tests/corpus/kernels.c"
 LENGTHS = (4000000, 400000)
-SECONDS = 1
+SECONDS = 1.5
 # A call of these covers the length more than once.
 PASSES = {"matrix_vector": 2}
 ARITHMETIC = re.compile(r"v?(add|sub|mul|div|sqrt|fn?m(add|sub)\d*)[sp][sd] |f(add|sub|mul|div|m)")

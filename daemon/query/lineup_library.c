@@ -7,7 +7,8 @@
 
 #include "daemon/query/lineup.h"
 
-static const double LEAST_SHARE = 0.1; /* of the loops' old time, for the rise to be believed */
+/* A rise is believed only within these multiples of the loops' old time. */
+static const double LEAST_RISE = 0.1, MOST_RISE = 3;
 
 static bool only_moves_data(const RunLoop *loop)
 {
@@ -73,7 +74,7 @@ static void side_credit(Lineup *lineup, size_t base, size_t side)
             return; /* the rise is spent */
         old_s += was_replaced(line, base, side) ? cell_wall_s(before, &line->cells[base]) : 0;
     }
-    if (!(old_s > 0 && rise_s > LEAST_SHARE * old_s))
+    if (!(old_s > 0 && rise_s > LEAST_RISE * old_s && rise_s < MOST_RISE * old_s))
         return;
     for (size_t i = 0; i < lineup->n_lines; i++) {
         Line *line = lineup->lines[i];

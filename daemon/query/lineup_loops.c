@@ -176,6 +176,19 @@ static void line_name(Arena *arena, Line *line, Member *namer, Member member)
     }
 }
 
+/* A loop that a side has, but took no sample in, is new or gone only if that is more than chance.
+ */
+static void unsampled_admit(const Lineup *lineup, Line *line, size_t side)
+{
+    enum {
+        SAMPLES_BY_CHANCE = 10
+    };
+    for (size_t s = 0; s < lineup->n_sides; s++)
+        if (!(line->cells[s].samples <= SAMPLES_BY_CHANCE) && s != side)
+            return;
+    line->cells[side].present = true;
+}
+
 static void groups_line_up(Gathering *gathering)
 {
     match_loops(gathering->loops, gathering->n_loops);
@@ -190,6 +203,10 @@ static void groups_line_up(Gathering *gathering)
         line_name(gathering->arena, lines[group], &namers[group], gathering->members[i]);
         cell_add(gathering, lines[group], gathering->members[i]);
     }
+    for (size_t i = 0; i < gathering->n_loops; i++)
+        if (!gathering->members[i].loop && lines[gathering->loops[i].group])
+            unsampled_admit(gathering->lineup, lines[gathering->loops[i].group],
+                            gathering->members[i].side);
 }
 
 void lineup_match_loops(Arena *arena, Lineup *lineup, Table *table)

@@ -21,7 +21,7 @@ CODES = {
         ["-fopenmp", "-lm", *MPI.split()],
         [32, 4],
     ),
-    "stencil": (ROOT / "examples/stencil.f90", "gfortran", "flang-new-19", [], [300, 1500]),
+    "stencil": (ROOT / "examples/stencil.f90", "gfortran", "flang-new-19", [], [300, 4000]),
     "kernels.c": (
         CORPUS / "kernels.c",
         "gcc",
@@ -84,7 +84,7 @@ def test_two_compilers_match_also_after_an_edit(site, code):
             assert sum(pct for pct, matched in times if matched) >= 0.98 * sum(
                 pct for pct, _ in times
             ), [(row["location"], row["verdict"]) for row in rows]
-        for row in (row for row in rows if all(row["runs"]) and row["runs"][1]["location"]):
+        for row in (row for row in rows if all(run and run["location"] for run in row["runs"])):
             theirs = int(re.search(r":(\d+)", row["runs"][1]["location"])[1]) - inserted
             assert routine_at(source, theirs) == routine_at(source, row["line_last"]), row
             assert row["line_first"] - 2 <= theirs <= row["line_last"] + 3, row

@@ -6,6 +6,7 @@ typedef struct {
     Counts *numbers; /* a Module or Site that is in the message -> its index, plus 1 */
     Rates *rates;
     Counts *samples, *overflows; /* by the loops of the modules in the message */
+    uint64_t start_ns;
 } Snapshot;
 
 static int spot_compare(const void *left, const void *right)
@@ -69,6 +70,8 @@ static Pb__Thread *thread_message(Snapshot *snapshot, const Thread *thread, uint
     message->pid = thread->pid;
     message->tid = thread->tid;
     message->name = *thread->name ? arena_text(arena, thread->name) : NULL;
+    const uint64_t born_ns = MAX(thread->born_ns, rank_sampled_from_ns(thread->rank));
+    MESSAGE_SET(message, born_ns, born_ns - MIN(snapshot->start_ns, born_ns));
     MESSAGE_SET(message, lifetime_ns, thread_lifetime_ns(thread, now_ns));
     if (thread->folded)
         MESSAGE_SET(message, folded, thread->folded);
@@ -96,7 +99,13 @@ Pb__NodeProfile *snapshot_take(Arena *arena, Tally *tally, const char *node, uin
     g_autoptr(GHashTable) samples = counts_new();
     g_autoptr(GHashTable) overflows = counts_new();
     Pb__NodeProfile *profile = message_new(arena, &pb__node_profile__descriptor);
-    Snapshot snapshot = {arena, profile, numbers, tally->rates, samples, overflows};
+    Snapshot snapshot = {arena,
+                         profile,
+                         numbers,
+                         tally->rates,
+                         samples,
+                         overflows,
+                         .start_ns = tally->timeline.start_ns};
     profile->node = arena_text(arena, node);
     profile->sample_ns = sample_ns;
     for (size_t i = 0; i < tally->threads.sampled->len; i++)

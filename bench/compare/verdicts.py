@@ -56,7 +56,7 @@ def main() -> None:
         tops = sum(top == "right" for _, top in slowed)
         print(f"one loop 20% slower, of {len(slowed)}: {trips} trip, {tops} have it on top")
         for threads in [1, 2] * REPEATS:
-            profile(program, f"t{threads}", [120, 240, 240], threads)
+            profile(program, f"t{threads}", [600, 1200, 1200], threads)
         for row in query("scaling", "t1", "t2")[1]:
             if row["function"] in ("[program]", "serial"):
                 print(f"a 20% serial share: {row['serial_pct']:.1f}% for {row['function']}")

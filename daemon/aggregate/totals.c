@@ -57,22 +57,62 @@ static void rank_apply(Pb__Totals *totals, const Pb__Rank *rank, Sign sign)
         MESSAGE_SET(totals, exit_status, rank->exit_status);
 }
 
-/* The time for which working threads existed, or else ranks did, but ran neither in user space
- * nor in the kernel. */
-static uint64_t profile_idle_ns(const Pb__NodeProfile *profile, uint64_t working_samples)
+/* Idle is the time for which working threads existed, or else ranks did, but ran neither in user
+ * space nor in the kernel. */
+static void unsampled_apply(Pb__Totals *totals, const Pb__NodeProfile *profile,
+                            uint64_t working_samples, Sign sign)
 {
-    uint64_t threads_ns = 0, ranks_ns = 0, busy_ns = 0;
+    uint64_t threads_ns = 0, ranks_ns = 0, sampled_ns = 0, user_ns = 0, kernel_ns = 0;
     for (size_t i = 0; i < profile->n_threads; i++) {
         const uint64_t samples = thread_samples(profile->threads[i]);
-        busy_ns += samples * profile->sample_ns;
+        sampled_ns += samples * profile->sample_ns;
         if (samples >= working_samples)
             threads_ns += profile->threads[i]->lifetime_ns;
     }
     for (size_t i = 0; i < profile->n_ranks; i++) {
         ranks_ns += rank_profiled_ns(profile->ranks[i]);
-        busy_ns += profile->ranks[i]->system_ns;
+        user_ns += profile->ranks[i]->user_ns;
+        kernel_ns += profile->ranks[i]->system_ns;
     }
-    return MAX(MAX(threads_ns, ranks_ns), busy_ns) - busy_ns;
+    const uint64_t busy_ns = MAX(sampled_ns, user_ns) + kernel_ns;
+    SUM_ADD(totals, unsampled_ns, sign, MAX(sampled_ns, user_ns) - sampled_ns);
+    SUM_ADD(totals, idle_ns, sign, MAX(MAX(threads_ns, ranks_ns), busy_ns) - busy_ns);
+}
+
+static int time_compare(const void *left, const void *right)
+{
+    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* Where threads or processes come and go, no one of them spans the run. Its length is then at
+ * least their time over the most that were alive at once. */
+static void concurrency_apply(Pb__Totals *totals, const Pb__NodeProfile *profile,
+                              uint64_t working_samples, Sign sign)
+{
+    g_autoptr(GArray) births = g_array_new(false, false, sizeof(uint64_t));
+    g_autoptr(GArray) ends = g_array_new(false, false, sizeof(uint64_t));
+    uint64_t samples = 0, most = 0;
+    for (size_t i = 0; i < profile->n_threads; i++) {
+        const Pb__Thread *thread = profile->threads[i];
+        const uint64_t own = thread_samples(thread), end_ns = thread->born_ns + thread->lifetime_ns;
+        samples += own >= working_samples ? own : 0;
+        if (own >= working_samples && !thread->folded) {
+            g_array_append_val(births, thread->born_ns);
+            g_array_append_val(ends, end_ns);
+        }
+    }
+    g_array_sort(births, time_compare);
+    g_array_sort(ends, time_compare);
+    for (size_t born = 0, ended = 0; born < births->len; born++) {
+        while (ended < born &&
+               g_array_index(ends, uint64_t, ended) < g_array_index(births, uint64_t, born))
+            ended++;
+        most = MAX(most, born + 1 - ended);
+    }
+    SUM_ADD(totals, concurrent_threads, sign, most);
+    if (most)
+        SUM_RAISE(totals, busiest_thread_ns, samples * profile->sample_ns / most);
 }
 
 void totals_apply(Arena *arena, Pb__Totals *totals, const Pb__NodeProfile *profile, Sign sign)
@@ -96,7 +136,8 @@ void totals_apply(Arena *arena, Pb__Totals *totals, const Pb__NodeProfile *profi
     }
     for (size_t i = 0; i < profile->n_ranks; i++)
         rank_apply(totals, profile->ranks[i], sign);
-    SUM_ADD(totals, idle_ns, sign, profile_idle_ns(profile, working_samples));
+    unsampled_apply(totals, profile, working_samples, sign);
+    concurrency_apply(totals, profile, working_samples, sign);
     SUM_ADD(totals, lost_samples, sign, profile->lost_samples);
     SUM_ADD(totals, throttles, sign, profile->throttles);
 }

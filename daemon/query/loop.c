@@ -7,6 +7,7 @@
 #include "daemon/query/loop_notes.h"
 #include "daemon/query/loop_pace.h"
 #include "daemon/query/loop_threads.h"
+#include "daemon/query/roofline.h"
 #include "daemon/query/run_notes.h"
 #include "daemon/query/views.h"
 #include "model/loop_paths.h"
@@ -115,6 +116,8 @@ static Table *loop_compute(Query *query, GError **error)
         table_add_note(table, "an imported loop has no source text, assembly or times by thread");
         return g_steal_pointer(&table);
     }
+    if (!roofline_describe(query, run, loop->row, table, error))
+        return NULL;
     loop_listing_add(query->arena, loop, table);
     Table *threads = loop_threads_table(query, run, loop, error);
     if (!threads)

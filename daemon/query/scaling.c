@@ -38,7 +38,8 @@ enum {
 static const Column scale_columns[] = {
     {"name", "Run", NULL, COLUMN_TEXT, SHOWN_ALWAYS, 0, "its name"},
     {"ranks", "Ranks", NULL, COLUMN_INTEGER, SHOWN_IF_WIDE, 0, "as in runs"},
-    {"threads", "Threads", NULL, COLUMN_INTEGER, SHOWN_ALWAYS, 0, "working threads"},
+    {"threads", "Threads", NULL, COLUMN_INTEGER, SHOWN_ALWAYS, 0,
+     "the most working threads alive at once"},
     {"time_s", "Time", "s", COLUMN_REAL, SHOWN_ALWAYS, 2, "wall time"},
     {"speedup", "Speedup", NULL, COLUMN_REAL, SHOWN_ALWAYS, 2, "over the smallest run"},
     {"efficiency_pct", "Efficiency", "%", COLUMN_REAL, SHOWN_ALWAYS, 0, "over the ideal"},
@@ -77,7 +78,7 @@ static void columns_describe(GString *help)
 static double side_threads(const Side *side)
 {
     const Run *run = side->runs[0];
-    double threads = run_is_imported(run) ? run->info->threads : run->totals->working_threads;
+    double threads = run_is_imported(run) ? run->info->threads : run->totals->concurrent_threads;
     for (size_t i = 0; run_is_imported(run) && i < side->codes[0]->n_loops; i++)
         threads = fmax(threads, side->codes[0]->loops[i]->row->metrics[METRIC_THREADS]);
     return threads;
@@ -107,8 +108,8 @@ static bool scaling_order(Scaling *scaling, GError **error)
             return error_set(error, ERROR_INVALID, "%s does not tell how many threads it had",
                              side->runs[0]->label);
         for (size_t r = 1; r < side->n_runs; r++)
-            if (fabs((double)side->runs[r]->totals->working_threads -
-                     side->runs[0]->totals->working_threads) > 0.34 * scaling->threads[k])
+            if (fabs((double)side->runs[r]->totals->concurrent_threads -
+                     side->runs[0]->totals->concurrent_threads) > 0.34 * scaling->threads[k])
                 return error_set(
                     error, ERROR_INVALID,
                     "the runs named %s differ in their threads, so they are no repeats; "
@@ -122,16 +123,20 @@ static bool scaling_order(Scaling *scaling, GError **error)
                      scaling->threads[0]);
 }
 
-/* A loop lasts as long as its slowest thread. NULL stands for the program. */
+/* A loop lasts as long as its slowest thread, unless threads come and go. NULL stands for the
+ * program. */
 static double time_at(const Scaling *scaling, const Line *line, size_t k)
 {
     const Side *side = &scaling->lineup->sides[scaling->order[k]];
     if (!line)
         return side_total_s(side);
     const Cell *cell = &line->cells[scaling->order[k]];
-    return !cell->present                  ? NAN
-           : isnan(cell_max_s(side, cell)) ? cell_wall_s(side, cell)
-                                           : cell_max_s(side, cell);
+    const Pb__Totals *totals = side->runs[0]->totals;
+    const bool fleeting =
+        totals->ranks && totals->working_threads >= 2 * totals->concurrent_threads;
+    return !cell->present                              ? NAN
+           : fleeting || isnan(cell_max_s(side, cell)) ? cell_wall_s(side, cell)
+                                                       : cell_max_s(side, cell);
 }
 
 static double efficiency_at(const Scaling *scaling, const Line *line, size_t k)

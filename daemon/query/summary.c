@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "daemon/aggregate/totals.h"
 #include "daemon/query/category.h"
+#include "daemon/query/places_faults.h"
 #include "daemon/query/run_code.h"
 #include "daemon/query/run_notes.h"
 #include "daemon/query/timeline.h"
@@ -16,7 +17,8 @@ enum {
 
 static const Column columns[] = {
     {"item", "Item", NULL, COLUMN_TEXT, SHOWN_ON_REQUEST, 0,
-     "program, mpi, openmp, math, memory, system, idle; wall, kernel, peak_memory and so on"},
+     "program, mpi, openmp, math, memory, system, idle, unsampled; wall, kernel, peak_memory and "
+     "so on"},
     {"title", "Item", NULL, COLUMN_TEXT, SHOWN_ALWAYS, 0, "the same in words"},
     {"value", "Amount", "@unit", COLUMN_REAL, SHOWN_ALWAYS, 2, "times are added over all threads"},
     {"unit", "Unit", NULL, COLUMN_TEXT, SHOWN_ON_REQUEST, 0, "s or B"},
@@ -45,7 +47,8 @@ static Row *item_add(Table *table, const char *item, const char *title, double v
 
 static void times_add(Table *table, const Pb__Totals *totals)
 {
-    const double whole_ns = (double)totals->sampled_ns + totals->kernel_ns + totals->idle_ns;
+    const double whole_ns =
+        (double)totals->sampled_ns + totals->kernel_ns + totals->idle_ns + totals->unsampled_ns;
     for (size_t c = 0; c < CATEGORY_COUNT; c++) {
         const double ns = (double)totals_category_ns(totals, c) +
                           (c == PB__CATEGORY__CATEGORY_SYSTEM ? totals->kernel_ns : 0);
@@ -54,6 +57,9 @@ static void times_add(Table *table, const Pb__Totals *totals)
     }
     row_set_real(item_add(table, "idle", "idle", totals->idle_ns / 1e9, "s"), "pct",
                  100 * totals->idle_ns / whole_ns);
+    row_set_real(
+        item_add(table, "unsampled", "running, but not sampled", totals->unsampled_ns / 1e9, "s"),
+        "pct", 100 * totals->unsampled_ns / whole_ns);
 }
 
 /* A sum that lacks some ranks would read as the whole. */
@@ -156,7 +162,8 @@ static bool measurement_describe(Query *query, const Run *run, const RunCode *co
     }
     if (run->totals->samples == 0)
         return true;
-    Table *timeline = timeline_table(query, run, error);
+    Table *timeline =
+        run_diagnose_places(query, run, table, error) ? timeline_table(query, run, error) : NULL;
     if (!timeline)
         return false;
     table_add_section(table, "modules", "Modules", modules_table(run, code));

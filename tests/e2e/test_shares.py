@@ -72,6 +72,17 @@ def test_two_to_one_imbalance_reads_four_thirds(site):
     assert times == pytest.approx([2, 1], rel=0.1) or times == pytest.approx([1, 2], rel=0.1)
 
 
+def test_programs_that_follow_one_another_add_up_and_are_not_idle(site):
+    program = site.compile("gcc", "spin.c", "-O2", "-g")
+    site.run("agent", "--", "sh", "-c", f"for i in 1 2 3 4; do {program} 0.2; done")
+    top = site.rows("loops", "last")[0]
+    assert top["excl_max_s"] == pytest.approx(0.2, rel=0.15)
+    assert top["excl_wall_s"] > 0.35
+    site.run("agent", "--", "sh", "-c", "for i in $(seq 600); do /bin/true; done")
+    value = {row["item"]: row["value"] for row in site.rows("summary", "last")}
+    assert value["unsampled"] > value["program"]
+
+
 def test_a_loops_addresses_are_objdumps(site):
     program = site.compile("gcc", "three_loops.c", "-O2", "-g")
     site.run("agent", "--", program, 0.3)

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "common/table/output.h"
+#include "common/text.h"
 #include "daemon/query/lineup.h"
 #include "daemon/query/views.h"
 
@@ -21,8 +22,9 @@ static const Column result_columns[] = {
     {"why", "Why", NULL, COLUMN_TEXT, SHOWN_IF_KNOWN, 0,
      "serial; imbalance; or contention for memory and caches, or more work"},
     {"serial_pct", "Serial", "%", COLUMN_REAL, SHOWN_IF_KNOWN, 1,
-     "for the program, its serial share by Amdahl's law; for a serial loop, its share of the "
-     "smallest run"},
+     "share of the smallest run's sampled time in loops that get no more threads"},
+    {"amdahl_pct", "Amdahl", "%", COLUMN_REAL, SHOWN_IF_WIDE, 1,
+     "the serial share that would explain all of the program's loss"},
     {"runs", "Runs", NULL, COLUMN_JSON, SHOWN_ON_REQUEST, 0,
      "threads, time_s, speedup and efficiency_pct of each run, smallest first"},
 };
@@ -218,6 +220,18 @@ static Row *line_add(const Scaling *scaling, Table *table, const Line *line)
 
 static double serial_pct(const Scaling *scaling)
 {
+    double pct = NAN;
+    for (size_t i = 0; i < scaling->lineup->n_lines; i++) {
+        const Line *line = scaling->lineup->lines[i];
+        if (!isnan(metric_at(scaling, line, 0, METRIC_THREADS)))
+            pct =
+                fmax(pct, 0) + (is_serial(scaling, line) ? line->cells[scaling->order[0]].pct : 0);
+    }
+    return pct;
+}
+
+static double amdahl_pct(const Scaling *scaling)
+{
     double *times = ARENA_NEW(scaling->arena, double, scaling->count);
     for (size_t k = 0; k < scaling->count; k++)
         times[k] = time_at(scaling, NULL, k);
@@ -276,12 +290,15 @@ static void findings_add(const Scaling *scaling, Table *table)
             scaling->threads[0], scaling->threads[last],
             scaling->weak ? "weak-scaling" : "program's",
             efficiency * scaling->threads[last] / scaling->threads[0], 100 * efficiency);
-    if (serial >= 0.5)
-        table_add_finding(
-            table,
-            "It scales as if %.0f%% of it were serial, so no number of threads makes it "
-            "more than %.1f times as fast as one.",
-            serial, 100 / serial);
+    if (serial >= 0.5 && !scaling->weak)
+        table_add_finding(table,
+                          "%.0f%% of the time on %.0f thread%s is in serial loops, which limits "
+                          "the speedup to %.1f.",
+                          serial, scaling->threads[0], text_plural(scaling->threads[0]),
+                          100 / serial);
+    if (amdahl_pct(scaling) > fmax(serial, 0) + 5)
+        table_add_finding(table, "With all its losses, it scales as if %.0f%% were serial.",
+                          amdahl_pct(scaling));
     double before[GROWTH_COUNT], after[GROWTH_COUNT];
     growth_at(scaling, 0, before);
     growth_at(scaling, last, after);
@@ -344,6 +361,7 @@ static Table *scaling_compute(Query *query, GError **error)
     Row *program = line_add(&scaling, table, NULL);
     line_fill_identity(query->arena, program, &(Line){.function = "[program]"});
     row_set_real(program, "serial_pct", serial_pct(&scaling));
+    row_set_real(program, "amdahl_pct", amdahl_pct(&scaling));
     findings_add(&scaling, table);
     table_add_note(table, "a loop with fewer than %.0f samples in a run has no speedup there",
                    LEAST_SAMPLES);

@@ -83,12 +83,13 @@ def test_a_serial_share_is_recovered_with_its_loop(site):
     rows = {row["function"]: row for row in result["rows"]}
     assert (rows["serial"]["why"], rows["serial"]["stops_at"]) == ("serial", 2)
     assert rows["serial"]["serial_pct"] == pytest.approx(20, abs=5)
+    assert rows["[program]"]["serial_pct"] == pytest.approx(20, abs=5)
     assert rows["left"]["efficiency_pct"] > 75
     assert any("(serial)" in finding for finding in result["findings"])
     one, two = (run["time_s"] for run in rows["[program]"]["runs"])
     assert rows["[program]"]["speedup"] == pytest.approx(one / two)
     weak = site.rows("scaling", "--weak", "t1", "t2")[0]
-    assert weak["efficiency_pct"] == pytest.approx(100 * one / two) and weak["serial_pct"] is None
+    assert weak["efficiency_pct"] == pytest.approx(100 * one / two) and weak["amdahl_pct"] is None
     assert "compare" in site.run("perfctl", "query", "scaling", "t1", "t1", status=1).stderr
 
 

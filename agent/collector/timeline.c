@@ -9,24 +9,12 @@ static uint64_t interval_ns(const SampleTimeline *timeline)
     return (uint64_t)FIRST_INTERVAL_NS << timeline->doublings;
 }
 
-static void timeline_double(SampleTimeline *timeline)
-{
-    for (size_t i = 0; i < TIMELINE_MAX_INTERVALS; i++)
-        for (size_t c = 0; c < CATEGORY_COUNT; c++)
-            timeline->samples[i][c] =
-                i < TIMELINE_MAX_INTERVALS / 2
-                    ? timeline->samples[2 * i][c] + timeline->samples[2 * i + 1][c]
-                    : 0;
-    timeline->doublings++;
-    timeline->count = (timeline->count + 1) / 2;
-}
-
 void sample_timeline_add(SampleTimeline *timeline, uint64_t time_ns, Pb__Category category,
                          int amount)
 {
     const uint64_t elapsed_ns = time_ns - MIN(timeline->start_ns, time_ns);
-    while (elapsed_ns / interval_ns(timeline) >= TIMELINE_MAX_INTERVALS)
-        timeline_double(timeline);
+    for (; elapsed_ns / interval_ns(timeline) >= TIMELINE_MAX_INTERVALS; timeline->doublings++)
+        timeline_merge_pairs(timeline->samples, &timeline->count);
     const size_t index = elapsed_ns / interval_ns(timeline);
     timeline->samples[index][category] += amount;
     timeline->count = MAX(timeline->count, index + 1);

@@ -8,7 +8,7 @@
 #include "daemon/query/lineup.h"
 
 /* A rise is believed only within these multiples of the loops' old time. */
-static const double LEAST_RISE = 0.1, MOST_RISE = 3;
+static const double LEAST_RISE = 0.02, MOST_RISE = 3;
 
 static bool only_moves_data(const RunLoop *loop)
 {

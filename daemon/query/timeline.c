@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "daemon/query/category.h"
+#include "proto/timeline.h"
 
 enum {
     STRIP_CELLS = 48
@@ -11,19 +12,13 @@ enum {
 typedef struct {
     uint64_t interval_ns;
     size_t count;
-    double seconds[TIMELINE_MAX_INTERVALS][CATEGORY_COUNT];
+    TimelineAmounts ns;
 } Timeline;
 
 static void timeline_coarsen(Timeline *timeline)
 {
-    for (size_t i = 0; i < TIMELINE_MAX_INTERVALS; i++)
-        for (size_t c = 0; c < CATEGORY_COUNT; c++)
-            timeline->seconds[i][c] =
-                i < TIMELINE_MAX_INTERVALS / 2
-                    ? timeline->seconds[2 * i][c] + timeline->seconds[2 * i + 1][c]
-                    : 0;
+    timeline_merge_pairs(timeline->ns, &timeline->count);
     timeline->interval_ns *= 2;
-    timeline->count = (timeline->count + 1) / 2;
 }
 
 /* Collectors start from one interval and double it, so the shorter always divides the longer. */
@@ -41,7 +36,7 @@ static void profile_add(const Pb__NodeProfile *profile, void *data)
     for (size_t i = 0; i < from->n_samples; i++) {
         const size_t interval = i / from->categories / ratio, category = i % from->categories;
         if (category < CATEGORY_COUNT)
-            timeline->seconds[interval][category] += from->samples[i] * profile->sample_ns / 1e9;
+            timeline->ns[interval][category] += from->samples[i] * profile->sample_ns;
         timeline->count = MAX(timeline->count, interval + 1);
     }
 }
@@ -69,7 +64,7 @@ static Table *rows_build(const Timeline *timeline)
                                "sampled time in the interval, over all threads"};
         table_add_columns(table, &column, 1);
         for (size_t i = 0; i < timeline->count; i++)
-            row_set_real(table_row(table, i), key, timeline->seconds[i][c]);
+            row_set_real(table_row(table, i), key, timeline->ns[i][c] / 1e9);
     }
     return table;
 }
@@ -85,12 +80,13 @@ static Table *strips_build(Timeline timeline)
                               {"strip", span, NULL, COLUMN_TEXT, SHOWN_ALWAYS}};
     Table *table = table_new(columns, G_N_ELEMENTS(columns));
     double peak = 0;
-    for (size_t i = 0; i < timeline.count * CATEGORY_COUNT; i++)
-        peak = fmax(peak, timeline.seconds[i / CATEGORY_COUNT][i % CATEGORY_COUNT]);
+    for (size_t i = 0; i < timeline.count; i++)
+        for (size_t c = 0; c < CATEGORY_COUNT; c++)
+            peak = fmax(peak, timeline.ns[i][c]);
     for (size_t c = 0; c < CATEGORY_COUNT && peak > 0; c++) {
         g_autoptr(GString) strip = g_string_new(NULL);
         for (size_t i = 0; i < timeline.count; i++)
-            g_string_append(strip, heights[lround(8 * timeline.seconds[i][c] / peak)]);
+            g_string_append(strip, heights[lround(8.0 * timeline.ns[i][c] / peak)]);
         if (strspn(strip->str, " ") == strip->len)
             continue;
         Row *row = table_add_row(table);

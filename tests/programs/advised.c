@@ -12,9 +12,15 @@ enum {
     CALLS_A_LOOK = 2000 /* at the clock */
 };
 
+/* Hides a function and its callers from each other. clang has only the weaker form. */
+#ifdef __clang__
+#define OPAQUE __attribute__((noinline))
+#else
+#define OPAQUE __attribute__((noipa))
+#endif
+
 #define KERNEL(name)                                                                               \
-    __attribute__((noipa)) static void name(long n, double *restrict a, const double *restrict b,  \
-                                            double s)
+    OPAQUE static void name(long n, double *restrict a, const double *restrict b, double s)
 
 KERNEL(reduction)
 {
@@ -49,10 +55,9 @@ KERNEL(division)
 }
 
 #ifndef FOLLOWED
-__attribute__((noipa))
+OPAQUE
 #endif
-static double
-blend(double x, double s)
+static double blend(double x, double s)
 {
     return s * x + 1;
 }

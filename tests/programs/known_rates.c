@@ -37,7 +37,8 @@ KERNEL(sparse)
             sum += b[j] * c[data->columns[j]];
         a[row] = sum;
     }
-    return 2.0 * data->starts[n / ROW_ENTRIES];
+    const long entries = data->starts[n / ROW_ENTRIES];
+    return 2.0 * entries;
 }
 
 KERNEL(stencil)

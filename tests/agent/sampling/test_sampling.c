@@ -1,4 +1,7 @@
+#include <errno.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "agent/sampling/cpus.h"
 #include "agent/sampling/events.h"
@@ -20,6 +23,10 @@ TEST(times_are_read_past_a_name_that_imitates_them)
 /* One CPU named 224 times costs the descriptors that 224 would. */
 TEST(events_for_224_cpus_fit_under_the_usual_limit)
 {
+    if (syscall(SYS_perf_event_open, NULL, 0, 0, -1, 0) < 0 && errno == ENOSYS) {
+        print_message("there is no perf_event_open here, as under qemu-user\n");
+        skip();
+    }
     g_autoptr(GArray) bound = cpus_bound();
     uint32_t cpus[224];
     for (size_t i = 0; i < G_N_ELEMENTS(cpus); i++)

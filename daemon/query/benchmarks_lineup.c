@@ -2,9 +2,10 @@
 
 #include <math.h>
 
+#include "daemon/statistics/statistics.h"
+
 /* An outlier is this far from its peers' median, and this many of their standard deviations. */
 static const double OUTLIER_SHARE = 0.1, OUTLIER_DEVIATIONS = 3.5;
-static const double DEVIATION_PER_MAD = 1.4826; /* in a normal distribution */
 
 enum {
     LEAST_PEERS = 3
@@ -81,23 +82,6 @@ char *result_identity(const Pb__BenchmarkResult *result, bool with_numbers)
     return g_string_free(identity, false);
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-/* The median of those that are known, or NAN. */
-static double median(const double *values, size_t count)
-{
-    g_autofree double *known = g_new(double, count + 1);
-    size_t n = 0;
-    for (size_t i = 0; i < count; i++)
-        if (isfinite(values[i]))
-            known[n++] = values[i];
-    qsort(known, n, sizeof *known, compare_numbers);
-    return n ? known[(n - 1) / 2] / 2 + known[n / 2] / 2 : NAN;
-}
-
 /* The first measure that any entry has. */
 static Measure choose_measure(const Case *item)
 {
@@ -124,7 +108,7 @@ static Peers gather_peers(Arena *scratch, const Case *item)
         for (; end < item->n_entries && item->entries[end].origin == item->entries[start].origin;
              end++)
             own[end] = measure_of(item->measure, item->entries[end].result);
-        peers.values[peers.count] = median(own + start, end - start);
+        peers.values[peers.count] = median_of(own + start, end - start);
         peers.starts[peers.count] = start;
         peers.count += !isnan(peers.values[peers.count]);
     }
@@ -133,18 +117,15 @@ static Peers gather_peers(Arena *scratch, const Case *item)
 
 static void mark_outliers(Case *item, Peers peers)
 {
-    const double centre = median(peers.values, peers.count);
-    g_autofree double *distances = g_new(double, peers.count);
-    for (size_t i = 0; i < peers.count; i++)
-        distances[i] = fabs(peers.values[i] - centre);
-    const double spread = DEVIATION_PER_MAD * median(distances, peers.count);
+    const Norm norm = norm_of(peers.values, peers.count, 0);
     for (size_t i = 0; i < peers.count; i++) {
-        if (distances[i] <= MAX(OUTLIER_SHARE * centre, OUTLIER_DEVIATIONS * spread))
+        if (fabs(peers.values[i] - norm.median) <=
+            MAX(OUTLIER_SHARE * norm.median, OUTLIER_DEVIATIONS * norm.spread))
             continue;
         Entry *first = &item->entries[peers.starts[i]];
         for (Entry *entry = first;
              entry < item->entries + item->n_entries && entry->origin == first->origin; entry++)
-            entry->deviation = measure_ratio(item->measure, peers.values[i], centre);
+            entry->deviation = measure_ratio(item->measure, peers.values[i], norm.median);
     }
 }
 
@@ -158,7 +139,7 @@ static void compare_entries(Case *item, bool has_ratios)
         const size_t run = item->entries[all.starts[start]].origin->run;
         while (end < all.count && item->entries[all.starts[end]].origin->run == run)
             end++;
-        item->values[run] = median(all.values + start, end - start);
+        item->values[run] = median_of(all.values + start, end - start);
         if (end - start >= LEAST_PEERS) {
             mark_outliers(item, (Peers){all.values + start, all.starts + start, end - start});
             judged = true;

@@ -89,13 +89,11 @@ static void profile_read(const Pb__NodeProfile *profile, void *data)
 static Norm peers_norm(const GPtrArray *peers, size_t offset, size_t loop, double least_share)
 {
     g_autofree double *values = g_new(double, peers->len);
-    size_t count = 0;
     for (size_t i = 0; i < peers->len; i++) {
         const NodeTime *peer = peers->pdata[i];
-        values[count] = offset ? G_STRUCT_MEMBER(double, peer, offset) : peer->loop_s[loop];
-        count += !isnan(values[count]);
+        values[i] = offset ? G_STRUCT_MEMBER(double, peer, offset) : peer->loop_s[loop];
     }
-    return norm_of(values, count, least_share);
+    return norm_of(values, peers->len, least_share);
 }
 
 #define NORM_OF(peers, field) peers_norm(peers, offsetof(NodeTime, field), 0, NODE_SPREAD)

@@ -36,11 +36,13 @@ static int real_compare(const void *left, const void *right)
 
 double median_of(const double *values, size_t count)
 {
-    if (count == 0)
-        return NAN;
-    g_autofree double *sorted = g_memdup2(values, count * sizeof *values);
-    qsort(sorted, count, sizeof *sorted, real_compare);
-    return (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
+    g_autofree double *known = g_new(double, count + 1);
+    size_t n = 0;
+    for (size_t i = 0; i < count; i++)
+        if (isfinite(values[i]))
+            known[n++] = values[i];
+    qsort(known, n, sizeof *known, real_compare);
+    return n ? known[(n - 1) / 2] / 2 + known[n / 2] / 2 : NAN;
 }
 
 double repeats_mean(const Repeats *repeats)

@@ -7,6 +7,7 @@
 /* The value that Student's t with `freedom` degrees stays under with that probability, from 0.5. */
 double student_quantile(double probability, double freedom);
 
+/* The median of the values that are known, or NAN. */
 double median_of(const double *values, size_t count);
 
 /* One quantity in each repeat of a run. */

@@ -5,17 +5,6 @@
 #include "agent/ingest/packing.h"
 #include "proto/benchmark.pb-c.h"
 
-static bool parse_key(const char *text, RunKey *key, GError **error)
-{
-    const size_t digits = 2 * sizeof key->bytes;
-    if (strlen(text) != digits || strspn(text, "0123456789abcdef") != digits)
-        return error_set(error, ERROR_USAGE, "a run's key is %zu hexadecimal digits", digits);
-    for (size_t i = 0; i < sizeof key->bytes; i++)
-        key->bytes[i] =
-            g_ascii_xdigit_value(text[2 * i]) << 4 | g_ascii_xdigit_value(text[2 * i + 1]);
-    return true;
-}
-
 static bool pack_results(int fd, const Attachment *attachment, const RunKey *key,
                          GPtrArray *records, GError **error)
 {
@@ -57,8 +46,9 @@ bool attach_output(int fd, const Attachment *attachment, const Destination *dest
                    GError **error)
 {
     RunKey key;
-    if (!parse_key(attachment->run_key, &key, error))
-        return false;
+    if (!run_key_parse(attachment->run_key, &key))
+        return error_set(error, ERROR_USAGE, "a run's key is %zu hexadecimal digits",
+                         2 * sizeof key.bytes);
     g_autoptr(GPtrArray) records = record_list_new();
     g_autoptr(GError) cause = NULL;
     if (!pack_results(fd, attachment, &key, records, &cause) &&
